@@ -1,0 +1,71 @@
+"""Kong entities, and the secrets inside them."""
+
+import base64
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from zonemesh.errors import Problem
+from zonemesh.manifests import Manifest, Manifests, Secret
+from zonemesh.topology import Topology
+
+Kind = Literal["consumers", "acls", "upstreams", "targets", "services", "plugins", "routes"]
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A transformer entry `<header>:<base64 of JSON>`, kept open so that it can be compared and can hold secrets."""
+
+    header: str
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """One thing in one Kong."""
+
+    kind: Kind
+    key: str
+    """Unique in its kind and Kong: the name (a consumer's username), or for acls, targets and plugins the names of
+    the parents and its own, joined by `/`: `<consumer>/<group>`, `<upstream>/<target>`, `<service>/<consumer>/<plugin>`
+    with the unused part empty."""
+    body: Mapping[str, Any]
+    """The Admin API's JSON with every field that we manage. `service`, `consumer` and `upstream` hold the parent's key.
+    A plugin's `config` may hold `Secret` and `Encoded` values."""
+    origin: Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Estate:
+    """All that follows from one environment's manifests. Deployment and every offline command start from it."""
+
+    manifests: Manifests
+    topology: Topology
+    kong: Mapping[str, tuple[Entity, ...]]
+    """By gateway; parents come before their children, and routes last."""
+    warnings: tuple[Problem, ...]
+
+
+def secrets_in(value: Any) -> Iterator[Secret]:
+    if isinstance(value, Secret):
+        yield value
+    elif isinstance(value, Encoded):
+        yield from secrets_in(value.value)
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from secrets_in(item)
+
+
+def as_json(value: Any, reveal: Callable[[Secret], str]) -> Any:
+    """Plain JSON, as Kong gets it."""
+    if isinstance(value, Secret):
+        return reveal(value)
+    if isinstance(value, Encoded):
+        text = json.dumps(as_json(value.value, reveal), separators=(",", ":"), ensure_ascii=False)
+        return f"{value.header}:{base64.b64encode(text.encode()).decode()}"
+    if isinstance(value, dict):
+        return {key: as_json(item, reveal) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(item, reveal) for item in value]
+    return value

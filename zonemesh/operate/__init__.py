@@ -1,0 +1,1 @@
+"""Commands that act on stacks and servers."""

@@ -1,0 +1,1 @@
+"""The Pulumi plugins that zonemesh brings, and their HTTP clients."""

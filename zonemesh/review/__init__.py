@@ -1,0 +1,1 @@
+"""Offline views of an estate: render, plan, trace, graph and status."""

@@ -1,0 +1,1 @@
+"""Rehearses an environment on this computer. Production code never imports this package."""

@@ -1,0 +1,167 @@
+"""What the admin, event and API domains derive from the manifests.
+
+Each value names its `origin`: the manifest that asked for it. Problems point there, and the origin's component
+deploys it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from zonemesh import manifests as m
+from zonemesh.errors import Problem
+
+
+@dataclass(frozen=True, slots=True)
+class Keycloak:
+    base_url: str
+    """`admin.url` cut before `/admin`, such as `https://idp.example.com/auth`."""
+    client_id: str
+    user_name: str
+    password: m.Secret
+
+
+@dataclass(frozen=True, slots=True)
+class Links:
+    gateway_url: str
+    gateway_issuer: str
+    gateway_lms_issuer: str
+    internal_issuer: str
+    token_url: str
+    team_api_issuer: str | None
+    permissions_url: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Preset:
+    spec: m.Preset
+    gateway: str
+    features: frozenset[str]
+    links: Links
+
+
+@dataclass(frozen=True, slots=True)
+class Zone:
+    name: str
+    namespace: str
+    keycloak: Keycloak
+    presets: tuple[Preset, ...]
+    origin: m.Zone
+
+
+@dataclass(frozen=True, slots=True)
+class Realm:
+    zone: str
+    name: str
+    issuer: str
+    frontend_url: str | None
+    claims: Mapping[str, str]
+    """The fixed claims, `originZone` and `originStargate`."""
+    rotation: m.SecretRotation | None
+    """Set only where rotation is enabled."""
+    origin: m.Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    name: str
+    zone: str
+    realm: str
+    """One of the zone's Realms, or else an existing realm that we use and never change."""
+    client_id: str
+    secret: m.Secret
+    token_url: str
+    web_origins: tuple[str, ...]
+    origin: m.Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Gateway:
+    name: str
+    """Unique in the environment; `<zone>-<name>` for a zone's."""
+    zone: str | None
+    spec: m.GatewaySpec
+    origin: m.Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Consumer:
+    name: str
+    gateway: str
+    spec: m.ConsumerSpec
+    origin: m.Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class ConsumeRoute:
+    name: str
+    gateway: str
+    spec: m.ConsumeRouteSpec
+    origin: m.Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    name: str
+    gateway: str
+    spec: m.RouteSpec
+    origin: m.Manifest
+    direct: tuple[ConsumeRoute, ...] = ()
+    """The ConsumeRoutes of exactly this Route: they feed its ACL and its consumers' rate limits."""
+    same_name: tuple[ConsumeRoute, ...] = ()
+    """Those and the ones of this Route's proxies in other zones: they feed its credentials and scopes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    """The Horizon of a local zone."""
+
+    zone: str
+    url: str
+    admin: Client
+    origin: m.EventConfig
+
+
+@dataclass(frozen=True, slots=True)
+class Subscription:
+    """An event subscription as Horizon gets it."""
+
+    id: str
+    backend: str
+    zone: str
+    """The subscriber's."""
+    payload: Mapping[str, Any]
+    routes: tuple[tuple[str, str], ...]
+    """Gateway and name of each Route that carries its events to the subscriber."""
+    origin: m.EventSubscription
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """How a declared object stands once every stack is deployed."""
+
+    origin: m.Manifest
+    zone: str | None
+    fields: Mapping[str, Any]
+    """The specification's status fields, in camelCase, without `conditions` and without secrets."""
+    ready: bool = True
+    reason: str = "Provisioned"
+    message: str = ""
+    remedy: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Topology:
+    """A whole environment, zones of other repositories included. Every collection is sorted."""
+
+    environment: str
+    zones: Mapping[str, Zone]
+    realms: tuple[Realm, ...]
+    clients: tuple[Client, ...]
+    gateways: Mapping[str, Gateway]
+    consumers: tuple[Consumer, ...]
+    routes: tuple[Route, ...]
+    backends: Mapping[str, Backend]
+    subscriptions: tuple[Subscription, ...]
+    statuses: tuple[Status, ...]
+    warnings: tuple[Problem, ...]
