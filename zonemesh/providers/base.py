@@ -1,0 +1,175 @@
+"""Serves plain Python classes as a Pulumi resource plugin.
+
+This speaks the engine's gRPC protocol itself, because `pulumi.provider.experimental` appends a traceback to every
+error, cannot return an unknown, and hides a resource's old inputs.
+"""
+
+import os
+import signal
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+import grpc
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.struct_pb2 import Struct
+from pulumi.runtime import proto
+from pulumi.runtime.proto import provider_pb2_grpc
+
+from zonemesh.errors import Failure
+from zonemesh.providers.resource import UNKNOWN, Props, Resource
+
+_SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
+_UNKNOWNS = {  # The engine has one marker per type: string, bool, number, list, object.
+    UNKNOWN,
+    "1c4a061d-8072-4f0a-a4cb-0ff528b18fe7",
+    "3eeb2bf0-c639-47a8-9e75-3b44932eb421",
+    "6a19a0b0-7e62-4c92-b797-7f8e31da9cc2",
+    "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
+}
+_MESSAGE_LIMIT = 400 << 20
+
+Configure = Callable[[Props], Mapping[str, Resource]]
+
+
+def _decode(struct: Struct) -> Props:
+    props = Props()
+
+    def plain(value: Any, key: str) -> Any:
+        kind = value.WhichOneof("kind")
+        if kind == "string_value":
+            return UNKNOWN if value.string_value in _UNKNOWNS else value.string_value
+        if kind == "number_value":
+            return int(value.number_value) if value.number_value.is_integer() else value.number_value
+        if kind == "list_value":
+            return [plain(item, key) for item in value.list_value.values]
+        if kind == "struct_value":
+            fields = value.struct_value.fields
+            if _SIGNATURE in fields and fields[_SIGNATURE].string_value == _SECRET:
+                props.secret.add(key)
+                return plain(fields["value"], key)
+            return {name: plain(item, key) for name, item in fields.items()}
+        return value.bool_value if kind == "bool_value" else None
+
+    props.update((key, plain(value, key)) for key, value in struct.fields.items() if key != "__internal")
+    return props
+
+
+def _encode(values: Mapping[str, Any], *secret: Iterable[str]) -> Struct:
+    hidden = set[str]().union(*secret, getattr(values, "secret", ()))
+    struct = Struct()
+    struct.update({k: {_SIGNATURE: _SECRET, "value": v} if k in hidden else v for k, v in values.items()})
+    return struct
+
+
+def _reported(call: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]:
+    """A Failure becomes its message. Of any other error only the place is told, as its text could hold a secret."""
+
+    @wraps(call)
+    def method(self: Any, request: Any, context: Any) -> Any:
+        try:
+            return call(self, request)
+        except Failure as failure:
+            message = str(failure)
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            message = f"a bug in zonemesh: {type(error).__name__} at {place.filename}:{place.lineno}"
+        return context.abort(grpc.StatusCode.UNKNOWN, message)
+
+    return method
+
+
+@dataclass
+class _Plugin:
+    configure: Configure
+    previews: bool
+    types: Mapping[str, Resource] | None = None
+
+    def _type(self, request: Any) -> Resource:
+        token = request.urn.split("::")[2].rpartition("$")[2]
+        if not self.types or token not in self.types:
+            raise Failure(f"this plugin does not serve {token}")
+        return self.types[token]
+
+    def __getattr__(self, name: str) -> Any:
+        """The engine has a default for the rest: a changed provider is updated, and replaces nothing."""
+        return lambda request, context: context.abort(grpc.StatusCode.UNIMPLEMENTED, f"{name} is not implemented")
+
+    def GetPluginInfo(self, request: Any, context: Any) -> Any:
+        return proto.PluginInfo()
+
+    @_reported
+    def Configure(self, request: Any) -> Any:
+        self.types = self.configure(_decode(request.args))
+        return proto.ConfigureResponse(acceptSecrets=True, supportsPreview=self.previews)
+
+    @_reported
+    def Check(self, request: Any) -> Any:
+        resource = self._type(request)
+        if type(resource).check is Resource.check:
+            return proto.CheckResponse(inputs=request.news)
+        news = _decode(request.news)
+        return proto.CheckResponse(inputs=_encode(resource.check(_decode(request.olds), news), news.secret))
+
+    @_reported
+    def Diff(self, request: Any) -> Any:
+        resource = self._type(request)
+        changed = sorted(resource.diff(_decode(request.olds), _decode(request.old_inputs), _decode(request.news)))
+        replaces = [key for key in changed if key in resource.replaces]
+        return proto.DiffResponse(
+            changes=proto.DiffResponse.DIFF_SOME if changed else proto.DiffResponse.DIFF_NONE,
+            diffs=changed,
+            replaces=replaces,
+            deleteBeforeReplace=bool(replaces) and resource.delete_first,
+        )
+
+    @_reported
+    def Create(self, request: Any) -> Any:
+        resource, news = self._type(request), _decode(request.properties)
+        id, outputs = ("", resource.preview(None, news)) if request.preview else resource.create(news)
+        return proto.CreateResponse(id=id, properties=_encode(outputs, news.secret, resource.secret))
+
+    @_reported
+    def Read(self, request: Any) -> Any:
+        resource, olds, inputs = self._type(request), _decode(request.properties), _decode(request.inputs)
+        found = resource.read(request.id, olds, inputs)
+        if found is None:
+            return proto.ReadResponse()
+        return proto.ReadResponse(
+            id=request.id,
+            properties=_encode(found[0], olds.secret, inputs.secret, resource.secret),
+            inputs=_encode(found[1], inputs.secret, resource.secret),
+        )
+
+    @_reported
+    def Update(self, request: Any) -> Any:
+        resource, olds, news = self._type(request), _decode(request.olds), _decode(request.news)
+        outputs = resource.preview(olds, news) if request.preview else resource.update(request.id, olds, news)
+        return proto.UpdateResponse(properties=_encode(outputs, news.secret, resource.secret))
+
+    @_reported
+    def Delete(self, request: Any) -> Any:
+        self._type(request).delete(request.id, _decode(request.properties))
+        return Empty()
+
+
+def serve(configure: Configure, *, previews: bool = False) -> None:
+    """Run a plugin until the engine ends.
+
+    `configure` turns the provider's inputs into its resources by type token. It must call no server, since previews
+    need none. With `previews`, the engine asks `Resource.preview` for outputs, at the price of one more call each.
+    """
+    engine = os.getppid()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # After Ctrl-C the engine lets running writes finish.
+    options = [("grpc.max_receive_message_length", _MESSAGE_LIMIT), ("grpc.max_send_message_length", _MESSAGE_LIMIT)]
+    server = grpc.server(ThreadPoolExecutor(256), options=options)
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews), server)  # type: ignore[arg-type]
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    print(port, flush=True)
+    while os.getppid() == engine:
+        server.wait_for_termination(0.1)
+    os._exit(1)  # The engine was killed. A write that still waits must not land in the middle of the next run.
