@@ -1,0 +1,86 @@
+"""The programs that the sandbox runs: from PATH, else from conda-forge, cached per user."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from zonemesh.errors import Failure
+
+_DONE = ".complete"
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def cache() -> Path:
+    return Path(os.environ.get("ZONEMESH_CACHE") or user_cache_path("zonemesh")).absolute()
+
+
+def cached(name: str, make: Callable[[Path], None]) -> Path:
+    """A folder that `make` fills once. It is made in place, since what it holds remembers its own path."""
+    folder = cache() / name
+    if not (folder / _DONE).exists():
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not (folder / _DONE).exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir(mode=0o700)
+                make(folder)
+                (folder / _DONE).touch()
+    return folder
+
+
+def run(command: Sequence[str | Path], purpose: str, cwd: Path | None = None, **env: str) -> str:
+    """Run a program to its end and return what it printed."""
+    done = subprocess.run(
+        command, cwd=cwd, env=os.environ | env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
+    if done.returncode:
+        raise Failure(f"cannot {purpose}:\n{done.stdout[-2000:].strip()}")
+    return done.stdout
+
+
+def conda(name: str, *specs: str) -> Path:
+    """The `bin` folder of an installation of these conda-forge packages."""
+
+    async def install(prefix: Path) -> None:
+        import rattler
+
+        say(f"Installing {name} from conda-forge (once)")
+        try:
+            records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+            await rattler.install(records, prefix, cache_dir=cache() / "packages", show_progress=sys.stderr.isatty())
+        except Exception as error:  # rattler's errors have no base class of their own
+            raise Failure(f"cannot install {name} from conda-forge: {error}") from error
+
+    return cached(name, lambda prefix: asyncio.run(install(prefix))) / "bin"
+
+
+def pulumi() -> Path:
+    """The Pulumi CLI. In a sandbox's shell, the one on PATH is a wrapper, and ZONEMESH_PULUMI names the real one."""
+    found = shutil.which(os.environ.get("ZONEMESH_PULUMI") or "pulumi")
+    return Path(found).absolute() if found else conda("pulumi", "pulumi-core>=3.125", "pulumi-sdk-python") / "pulumi"
+
+
+def java() -> tuple[Path, str]:
+    """A Java that Keycloak runs on, and its exact version."""
+    for find in (lambda: shutil.which("java"), lambda: conda("java", "openjdk=21") / "java"):
+        if found := find():
+            printed = subprocess.run([found, "-fullversion"], capture_output=True, text=True, check=False).stderr
+            if (version := re.search(r'version "((\d+)[^"]*)"', printed)) and int(version[2]) >= 17:
+                return Path(found).resolve(), version[1]
+    raise Failure("Keycloak needs Java 17 or newer: put it on PATH")
+
+
+def maven() -> Path:
+    found = shutil.which("mvn")
+    return Path(found) if found else conda("maven", "maven") / "mvn"
