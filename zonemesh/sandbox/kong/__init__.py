@@ -1,0 +1,46 @@
+"""A stand-in for Kong: its Admin API, and a front door that judges requests and forwards none."""
+
+from typing import Any, Self
+
+from zonemesh.sandbox.kong import admin
+from zonemesh.sandbox.kong.store import Refusal, Store
+from zonemesh.sandbox.serving import Admit, Reply, Request, StandIn, anyone
+
+
+class KongStandIn(StandIn):
+    def __init__(self, admit: Admit = anyone, base: str = "") -> None:
+        super().__init__(admit, base)
+        self.front_port = 0
+        self._store = Store()
+
+    @property
+    def front_url(self) -> str:
+        return f"http://127.0.0.1:{self.front_port}"
+
+    def start(self, port: int = 0, front_port: int = 0) -> Self:
+        self.front_port = self._listen(front_port or self.front_port, self._front)
+        return super().start(port)
+
+    def entities(self, kind: str) -> list[dict[str, Any]]:
+        with self._lock:
+            return list(self._store.rows[kind].values())
+
+    def dump(self) -> Any:
+        with self._lock:
+            return {kind: list(rows.values()) for kind, rows in self._store.rows.items()}
+
+    def load(self, data: Any) -> None:
+        store = Store()
+        for kind, rows in data.items():
+            for row in rows:
+                store.add(kind, row)
+        self._store = store
+
+    def _serve(self, request: Request) -> tuple[int, Any]:
+        try:
+            return admin.serve(self._store, request)
+        except Refusal as refusal:
+            return refusal.reply
+
+    def _front(self, request: Request) -> Reply:
+        return 501, {"message": "The stand-in has no front door"}
