@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := venv/bin
+
+.PHONY: install demo test lint benchmark
+
+install: venv/.installed
+
+venv/.installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt
+	touch $@
+
+demo: install
+	@$(BIN)/zonemesh sandbox up stacks/dev
+	@eval "$$($(BIN)/zonemesh sandbox env)" && $(BIN)/python -m zonemesh.sandbox.tour stacks/dev
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: install
+	$(BIN)/python -m benchmarks
