@@ -1,0 +1,24 @@
+"""What `drift` and `adopt` have to say about one thing on a server."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Change = Literal["changed", "removed", "added", "pending", "adopt", "replace", "keep"]
+"""Drift is `changed`, `removed` or `added` by hand; `pending` is in the manifests and not deployed yet. Adoption takes
+a thing over (`adopt`), removes it once ours has taken its place (`replace`), or leaves it alone (`keep`)."""
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Finding:
+    server: str
+    """Such as "Keycloak of zone aws"."""
+    kind: str
+    """In the singular: "route", "realm"."""
+    name: str
+    change: Change
+    details: tuple[str, ...] = ()
+    """A line for each field, without secrets."""
+
+    @property
+    def by_hand(self) -> bool:
+        return self.change in ("changed", "removed", "added")
