@@ -2,7 +2,8 @@
 
 from typing import Any, Self
 
-from zonemesh.sandbox.kong import admin
+from zonemesh.review.evaluate import Kong
+from zonemesh.sandbox.kong import admin, front
 from zonemesh.sandbox.kong.store import Refusal, Store
 from zonemesh.sandbox.serving import Admit, Reply, Request, StandIn, anyone
 
@@ -12,6 +13,8 @@ class KongStandIn(StandIn):
         super().__init__(admit, base)
         self.front_port = 0
         self._store = Store()
+        self._keys = front.Keys()
+        self._view = 0, Kong({}, self._keys.verify)
 
     @property
     def front_url(self) -> str:
@@ -31,6 +34,7 @@ class KongStandIn(StandIn):
 
     def load(self, data: Any) -> None:
         store = Store()
+        store.version = self._store.version + 1
         for kind, rows in data.items():
             for row in rows:
                 store.add(kind, row)
@@ -43,4 +47,8 @@ class KongStandIn(StandIn):
             return refusal.reply
 
     def _front(self, request: Request) -> Reply:
-        return 501, {"message": "The stand-in has no front door"}
+        with self._lock:
+            if self._view[0] != self._store.version:
+                rows = {kind: rows.values() for kind, rows in self._store.rows.items()}
+                self._view = self._store.version, Kong(rows, self._keys.verify)
+        return front.serve(self._view[1], request)

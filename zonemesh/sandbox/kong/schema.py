@@ -8,6 +8,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import re2
+
 from zonemesh.review.router import normalize
 
 Json = dict[str, Any]
@@ -224,9 +226,9 @@ def _route_path(value: str) -> str | None:
     if not value.startswith("~"):
         return None if normalize(value) == value else f"non-normalized path, consider use '{normalize(value)}' instead"
     try:
-        re.compile(value[1:])
-    except re.error as error:
-        return f"invalid regex: '{value[1:]}' ({error})"
+        re2.compile(value[1:])
+    except re2.error:
+        return f"invalid regex: '{value[1:]}'"
     return None
 
 

@@ -1,0 +1,92 @@
+"""The stand-in's front door. It judges a request as Kong would, and answers with what Kong would have forwarded.
+
+Of what runs behind Kong it plays only the issuer service, as one that is set up for the address that was called.
+"""
+
+import base64
+import re
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from zonemesh.errors import Failure
+from zonemesh.providers.http import Server
+from zonemesh.review.evaluate import Answer, Kong, decode
+from zonemesh.review.router import Call
+from zonemesh.sandbox.serving import Reply, Request
+
+_ISSUER_SERVICE = re.compile(r"http://localhost:8081/api/v1/(issuer|certs|discovery)/([^/]+)")
+_WITHHELD = ("authorization", "jumper_config", "routing_config")
+"""They can hold credentials, which a real Kong shows to Jumper alone."""
+
+
+class Keys:
+    """The signing keys of issuers on this computer, fetched again when a token names one that is not known."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, str], Any] = {}
+
+    def verify(self, token: str, issuer: str) -> None:
+        header = decode(token)[0]
+        name = issuer, str(header.get("kid"))
+        try:
+            if name not in self._known:
+                keys = _get(_get(f"{issuer}/.well-known/openid-configuration")["jwks_uri"])["keys"]
+                self._known |= {(issuer, key["kid"]): key for key in keys}
+        except (Failure, LookupError, TypeError):
+            raise Answer("token", 403, "Unable to get public key for issuer") from None
+        if name not in self._known:
+            raise Answer("token", 401, "Unable to find public key for token kid")
+        try:
+            jwt.api_jws.decode(token, jwt.PyJWK(self._known[name]), [header["alg"]])
+        except jwt.PyJWTError:
+            raise Answer("token", 401, "Invalid token signature") from None
+
+
+def serve(kong: Kong, request: Request) -> Reply:
+    headers = tuple(request.headers.items())
+    verdict = kong.evaluate(Call(request.method, "http://", request.path, request.query_string, headers, "127.0.0.1"))
+    if verdict.answer:
+        return verdict.answer.status, {"message": verdict.answer.message}
+    assert verdict.route and verdict.forwarded
+    call = verdict.forwarded
+    if call.origin == "http://localhost:8081":
+        return _issuer_service(call)
+    return 200, {
+        "message": "Admitted. This is a stand-in for Kong, which would have forwarded the request as shown.",
+        "route": verdict.route["name"],
+        "consumer": verdict.consumer and verdict.consumer["username"],
+        "method": call.method,
+        "url": call.url,
+        "headers": {name: "[withheld]" if name in _WITHHELD else value for name, value in call.headers},
+    }
+
+
+def _get(url: str) -> Any:
+    if not re.fullmatch(r"127\.0\.0\.1|(.+\.)?localhost", urlsplit(url).hostname or ""):
+        raise Failure("the stand-in calls nothing but this computer")
+    return Server("issuer", url, timeout=5).get()
+
+
+def _issuer_service(call: Call) -> Reply:
+    found = _ISSUER_SERVICE.fullmatch(call.origin + call.path)
+    if not found or call.method != "GET":
+        return 404, {"message": f"Cannot {call.method} {call.path}"}
+    if found[1] == "issuer":
+        key = _public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+        return 200, {"realm": found[2], "public_key": base64.b64encode(key).decode()}
+    if found[1] == "certs":
+        jwk = jwt.algorithms.RSAAlgorithm.to_jwk(_public_key(), as_dict=True)
+        return 200, {"keys": [{**jwk, "kid": "stand-in", "alg": "RS256", "use": "sig"}]}
+    issuer = f"http://{call.host}{call.values('x-forwarded-path')[0]}".removesuffix("/.well-known/openid-configuration")
+    return 200, {"issuer": issuer, "jwks_uri": f"{issuer}/protocol/openid-connect/certs"}
+
+
+@cache
+def _public_key() -> rsa.RSAPublicKey:
+    """Its private half is dropped: there is no Jumper to sign with it."""
+    return rsa.generate_private_key(65537, 2048).public_key()
