@@ -11,6 +11,7 @@ def test_keeps_a_subscription_until_it_is_deleted_with_its_payload():
     assert horizon.call("PUT", PATH, PAYLOAD)[0] == 200
     assert horizon.call("DELETE", PATH)[0] == 400
     assert horizon.call("GET", PATH) == (200, PAYLOAD)
+    assert horizon.call("GET", PATH.removesuffix("/abc")) == (200, {"items": [PAYLOAD], "count": 1})
     assert horizon.call("DELETE", PATH, PAYLOAD)[0] == 204
     assert horizon.call("GET", PATH)[0] == 404
 

@@ -5,6 +5,7 @@ from typing import Any
 from zonemesh.sandbox.serving import Admit, Request, StandIn, anyone
 
 API_VERSION = "subscriber.horizon.telekom.de/v1"
+COLLECTION = f"/{API_VERSION}/subscriptions"
 
 
 class HorizonStandIn(StandIn):
@@ -19,8 +20,11 @@ class HorizonStandIn(StandIn):
         self.subscriptions = dict(data)
 
     def _serve(self, request: Request) -> tuple[int, Any]:
+        if (request.method, request.path) == ("GET", COLLECTION):
+            items = list(self.subscriptions.values())
+            return 200, {"items": items, "count": len(items)} if items else {}
         collection, _, name = request.path.rpartition("/")
-        if collection != f"/{API_VERSION}/subscriptions" or not name:
+        if collection != COLLECTION or not name:
             return 404, {"error": f"Cannot {request.method} {request.path}"}
         if request.method == "GET":
             found = self.subscriptions.get(name)

@@ -18,8 +18,8 @@ from urllib.parse import parse_qsl
 import jwt
 
 Admit = Callable[[Mapping[str, str]], bool]
-Reply = tuple[int, Any] | tuple[int, Any, Mapping[str, str]]
-"""Status, body (bytes, None or a JSON value) and, if there are any, more headers."""
+Reply = tuple[int, Any]
+"""Status and body: bytes, None or a JSON value."""
 
 
 @dataclass(slots=True)
@@ -105,10 +105,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send_error(411)
         path, _, query = self.path.partition("?")
         request = Request(self.command, path, query, headers, self.rfile.read(int(length)))
-        reply = self.server.answer(request)
-        request.status, body = reply[:2]
+        request.status, body = self.server.answer(request)
         body = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
-        sent = {"Content-Type": "application/json", "Content-Length": len(body), **(reply[2] if len(reply) > 2 else {})}
+        sent = {"Date": self.date_time_string(), "Content-Type": "application/json", "Content-Length": len(body)}
         head = f"HTTP/1.1 {request.status} {self.responses.get(request.status, ('',))[0]}\r\n"
         head += "".join(f"{name}: {value}\r\n" for name, value in sent.items()) + "\r\n"
         self.wfile.write(head.encode() + (b"" if self.command == "HEAD" else body))
@@ -151,7 +150,7 @@ class StandIn:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def call(self, method: str, target: str, body: Any = None) -> tuple[int, Any]:
+    def call(self, method: str, target: str, body: Any = None) -> Reply:
         """Use the API from this process, with no admission and no record."""
         path, _, query = target.partition("?")
         content = b"" if body is None else json.dumps(body).encode()
@@ -175,5 +174,5 @@ class StandIn:
         with self._lock:
             return self._serve(request)
 
-    def _serve(self, request: Request) -> tuple[int, Any]:
+    def _serve(self, request: Request) -> Reply:
         raise NotImplementedError
