@@ -1,6 +1,8 @@
-"""What a stack has deployed, read through the Pulumi CLI. Secrets stay encrypted."""
+"""What a stack has deployed, read and written through the Pulumi CLI."""
 
 import json
+import os
+import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +15,40 @@ from zonemesh.errors import Failure
 Resource = Mapping[str, Any]
 """An entry of Pulumi's deployment format: `urn`, `type`, `id`, `inputs`, `outputs`, `provider` and more."""
 
+ROOT = "pulumi:pulumi:Stack"
+REFERENCE = "pulumi:pulumi:StackReference"
+
+
+class NoSuchStack(Failure):
+    pass
+
+
+def pulumi(project: Path, *arguments: str, stdin: str = "") -> str:
+    """One short command. Not the Automation API, whose import alone takes longer than most of these."""
+    try:
+        done = subprocess.run(
+            ["pulumi", "--non-interactive", *arguments],
+            cwd=project,
+            env={**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"},
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+    except FileNotFoundError:
+        raise Failure("the Pulumi CLI is not on PATH; install it, or rehearse with `zonemesh sandbox up`") from None
+    if done.returncode:
+        fault = NoSuchStack if re.search("no stack named|unknown stack", done.stderr) else Failure
+        raise fault(f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip().removeprefix('error: ')}")
+    return done.stdout
+
+
+def stacks_in_use(project: Path) -> set[str]:
+    """The project's stacks that hold resources."""
+    return {
+        stack["name"] for stack in json.loads(pulumi(project, "stack", "ls", "--json")) if stack.get("resourceCount")
+    }
+
 
 def name_of(resource: Resource) -> str:
     return str(resource["urn"].split("::", 3)[3])
@@ -23,26 +59,48 @@ class State:
     deployment: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, project: Path, stack: str) -> "State":
-        command = ["pulumi", "stack", "export", "--non-interactive", "--stack", stack]
-        done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise Failure(f"cannot read stack {stack}: {done.stderr.strip()}")
-        return cls(json.loads(done.stdout).get("deployment") or {})
+    def read(cls, project: Path, stack: str, *, decrypt: bool = False) -> "State":
+        """Secrets stay encrypted unless asked for. A decrypted state must never be logged or saved."""
+        exported = pulumi(project, "stack", "export", "--stack", stack, *(["--show-secrets"] if decrypt else []))
+        return cls(json.loads(exported).get("deployment") or {})
+
+    @classmethod
+    def find(cls, project: Path, stack: str, *, decrypt: bool = False) -> "State | None":
+        try:
+            return cls.read(project, stack, decrypt=decrypt)
+        except NoSuchStack:
+            return None
+
+    def write(self, project: Path, stack: str) -> None:
+        pulumi(
+            project,
+            "stack",
+            "import",
+            "--stack",
+            stack,
+            stdin=json.dumps({"version": 3, "deployment": self.deployment}),
+        )
+
+    def holding(self, resources: list[Resource]) -> "State":
+        return State({**self.deployment, "resources": resources})
 
     @property
     def resources(self) -> list[Resource]:
         return self.deployment.get("resources") or []
 
     @property
+    def pending(self) -> list[Mapping[str, Any]]:
+        """The operations that a killed run left open."""
+        return self.deployment.get("pending_operations") or []
+
+    @property
     def half_made(self) -> list[Resource]:
         """Resources that a killed run was creating. They may or may not exist on their server."""
-        operations = self.deployment.get("pending_operations") or []
-        return [operation["resource"] for operation in operations if operation["type"] == "creating"]
+        return [operation["resource"] for operation in self.pending if operation["type"] == "creating"]
 
     @property
     def outputs(self) -> Mapping[str, Any]:
-        return next((stack.get("outputs") or {} for stack in self.of_type("pulumi:pulumi:Stack")), {})
+        return next((stack.get("outputs") or {} for stack in self.of_type(ROOT)), {})
 
     def of_type(self, token: str) -> Iterator[Resource]:
         return (resource for resource in self.resources if resource["type"] == token)

@@ -1,0 +1,67 @@
+"""Runs that must not go ahead."""
+
+from collections import Counter
+from pathlib import Path
+
+from zonemesh.entities import Estate
+from zonemesh.errors import Failure
+from zonemesh.operate.names import ENVIRONMENT, SUBSCRIPTION, ZONE
+from zonemesh.operate.stacks import Stack, is_split, own_zones
+from zonemesh.operate.state import State, name_of, stacks_in_use
+from zonemesh.operate.work import Work
+
+CONFIRM = "ZONEMESH_CONFIRM_REMOVAL"
+LARGE, LARGE_SHARE = 10, 1 / 3
+_COUNTED = {
+    "kong:index/route:Route": "routes",
+    "kong:index/consumer:Consumer": "consumers",
+    SUBSCRIPTION: "subscriptions",
+}
+
+
+def zones_in(state: State) -> set[str]:
+    return {name_of(zone) for zone in state.of_type(ZONE)}
+
+
+def check_realm(estate: Estate, state: State) -> None:
+    environment = state.get(ENVIRONMENT, estate.topology.environment)
+    deployed, wanted = (environment or {}).get("inputs", {}).get("realmName"), realm_name(estate)
+    if zones_in(state) and deployed != wanted:
+        raise Failure(
+            f"realmName cannot change from {deployed} to {wanted}: every zone would move to a new, empty realm. "
+            f"Set the Environment's spec.realmName to {deployed}"
+        )
+
+
+def realm_name(estate: Estate) -> str:
+    return estate.manifests.environment.spec.realm_name or estate.topology.environment
+
+
+def check_owner(project: Path, estate: Estate, stack: Stack, state: State) -> None:
+    """Two stacks never own one zone. Other stacks are read only when a zone is new to this one."""
+    environment = estate.topology.environment
+    new = set(stack.zones) - zones_in(state)
+    if stack.is_root and is_split(estate):
+        owners = dict.fromkeys(zones_in(state) & set(own_zones(estate)), environment)
+    elif new and is_split(estate):
+        owners = dict.fromkeys(new & zones_in(State.find(project, environment) or State()), environment)
+    else:
+        used = stacks_in_use(project) if new else set()
+        owners = {zone: name for zone in new if (name := f"{environment}.{zone}") in used}
+    for zone, owner in sorted(owners.items()):
+        raise Failure(
+            f"the layout is {estate.manifests.settings.layout}, but stack {owner} still owns zone {zone}. "
+            "Run `zonemesh move DIR` once: it moves the state and changes no server"
+        )
+
+
+def removal(work: Work) -> str | None:
+    """What the run would remove, if that is a zone or a large share of what the stack holds."""
+    if zones := zones_in(work.state) - set(work.stack.zones):
+        return f"this run removes zone {', '.join(sorted(zones))}"
+    wanted = {(e.kind, f"{name}/{e.key}") for name in work.stack.gateways for e in work.estate.kong[name]}
+    wanted |= {("subscriptions", name) for name in work.subscriptions}
+    held = [(_COUNTED[r["type"]], name_of(r)) for r in work.state.resources if r["type"] in _COUNTED]
+    totals, gone = Counter(kind for kind, _ in held), Counter(item[0] for item in held if item not in wanted)
+    large = [f"{n} of {totals[kind]} {kind}" for kind, n in gone.items() if n >= max(LARGE, totals[kind] * LARGE_SHARE)]
+    return f"this run removes {' and '.join(large)} of stack {work.stack.name}" if large else None

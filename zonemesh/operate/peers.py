@@ -1,0 +1,40 @@
+"""Where each peer's contract comes from. Nothing is ever removed because a peer is silent."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from zonemesh import manifests as m
+from zonemesh.operate.contract import Contract, contract_in
+from zonemesh.operate.state import State
+from zonemesh.operate.workspace import project_of
+
+WITHOUT = "ZONEMESH_WITHOUT"
+
+
+def left_out() -> set[str]:
+    """The zones whose stacks the user has told us not to read."""
+    return set(filter(None, os.environ.get(WITHOUT, "").split(",")))
+
+
+def remote_stacks(declared: m.Manifests) -> dict[str, str]:
+    return {r.name: r.spec.stack for r in declared.of(m.ZoneReference) if r.name not in left_out()}
+
+
+def remote_contracts(
+    declared: m.Manifests, state: State, outputs: Mapping[str, Mapping[str, Any]]
+) -> dict[str, Contract]:
+    """Each ZoneReference's contract from the `outputs` of its stack, else as this stack last knew it."""
+    last_known = state.outputs.get("lastKnown", {})
+    return {
+        r.name: contract
+        for r in declared.of(m.ZoneReference)
+        if (contract := contract_in(outputs.get(r.spec.stack, {}), r.name) or last_known.get(r.name))
+    }
+
+
+def live_contracts(folder: Path) -> dict[str, Contract | None]:
+    project = project_of(folder)
+    states = {zone: State.find(project, name) or State() for zone, name in remote_stacks(m.load(folder)).items()}
+    return {zone: contract_in(state.outputs, zone) for zone, state in states.items()}

@@ -1,0 +1,121 @@
+"""Moves resources between states, or drops them from one. No server is called."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from zonemesh.errors import Failure
+from zonemesh.operate.engine import Engine
+from zonemesh.operate.fleet import Fleet
+from zonemesh.operate.guards import zones_in
+from zonemesh.operate.names import REVISION
+from zonemesh.operate.revision import needs_recovery
+from zonemesh.operate.stacks import is_split, own_zones
+from zonemesh.operate.state import REFERENCE, ROOT, Resource, State
+
+
+def moves(fleet: Fleet) -> dict[str, tuple[str, str]]:
+    """By zone, the stack that owns it and the stack that should."""
+    env, found = fleet.environment, {}
+    for zone in own_zones(fleet.estate):
+        source, target = (env, f"{env}.{zone}") if is_split(fleet.estate) else (f"{env}.{zone}", env)
+        if zone in zones_in(fleet.state(source) or State()):
+            found[zone] = source, target
+    return found
+
+
+def move(fleet: Fleet, zone: str, source: str, target: str, secrets_provider: str | None) -> None:
+    """Writes the target first: if that is all that happens, neither stack runs until this has run again."""
+    giver, taker = (Engine(fleet.project, fleet.folder, name) for name in (source, target))
+    theirs = State.read(fleet.project, source, decrypt=True)
+    if needs_recovery(theirs):
+        raise Failure(f"a run on stack {source} was cut short; restore the old layout and run `zonemesh up` first")
+    if (ours := State.find(fleet.project, target, decrypt=True)) is None:
+        taker.create(secrets_provider)
+        ours = State()
+    if zone not in zones_in(ours):
+        arriving = _renamed(_with_needs(theirs, zone), source, target)
+        # The import encrypts with the provider that the state names; the next run changes over to the stack's own.
+        taker.write((ours if ours.resources else theirs).holding(_merged(ours.resources, arriving)))
+    giver.write(_without(theirs, zone))
+
+
+def forget(fleet: Fleet, zone: str) -> None:
+    stacks = [
+        n for n in (f"{fleet.environment}.{zone}", fleet.environment) if zone in zones_in(fleet.state(n) or State())
+    ]
+    if not stacks:
+        raise Failure(f"no stack of {fleet.environment} holds a zone {zone}")
+    engine = Engine(fleet.project, fleet.folder, stacks[0])
+    engine.write(_without(engine.state(), zone))
+
+
+def _zone_by_urn(state: State) -> dict[str, str | None]:
+    """Each component names its zone, and parents come before their children."""
+    zones: dict[str, str | None] = {}
+    for resource in state.resources:
+        own = None if resource.get("custom") else resource.get("inputs", {}).get("zone")
+        zones[resource["urn"]] = own or zones.get(resource.get("parent", ""))
+    return zones
+
+
+def _without(state: State, zone: str) -> State:
+    zones = _zone_by_urn(state)
+    rest = [r for r in state.resources if zones[r["urn"]] != zone]
+    pending = [op for op in state.pending if zones.get(op["resource"].get("parent", "")) != zone]
+    whole_stack = _stack_name(rest[0]).endswith(f".{zone}")
+    return State({**state.deployment, "pending_operations": pending}).holding([] if whole_stack else _consistent(rest))
+
+
+def _with_needs(state: State, zone: str) -> list[Resource]:
+    """A zone's resources, and those outside any zone that they need, such as secrets."""
+    zones = _zone_by_urn(state)
+    taken = {urn for urn, owner in zones.items() if owner == zone}
+    for resource in reversed(state.resources):
+        if resource["urn"] in taken:
+            needs = resource.get("parent"), _provider(resource), *resource.get("dependencies", ())
+            taken.update(urn for urn in needs if urn and not zones[urn])
+    return _consistent([r for r in state.resources if r["urn"] in taken])
+
+
+def _consistent(resources: Iterable[Resource]) -> list[Resource]:
+    """Without what describes the stack as it was, and without dependencies on what has left."""
+    kept = [r for r in resources if r["type"] not in (REVISION, REFERENCE)]
+    urns = {r["urn"] for r in kept}
+
+    def mended(resource: Resource) -> Resource:
+        by_property: Mapping[str, list[str] | None] = resource.get("propertyDependencies", {})
+        outputs = resource.get("outputs", {})
+        return {
+            **resource,
+            "dependencies": [urn for urn in resource.get("dependencies", ()) if urn in urns],
+            "propertyDependencies": {key: [u for u in deps or () if u in urns] for key, deps in by_property.items()},
+            "outputs": {k: v for k, v in outputs.items() if k == "lastKnown"} if resource["type"] == ROOT else outputs,
+        }
+
+    return [mended(resource) for resource in kept]
+
+
+def _merged(ours: list[Resource], arriving: list[Resource]) -> list[Resource]:
+    """What both hold stays ours, so the newcomers must use our instance of a shared provider."""
+    ids = {r["urn"]: r.get("id") for r in (*arriving, *ours)}
+    held = {r["urn"] for r in ours}
+    return ours + [
+        {**r, "provider": f"{provider}::{ids[provider]}"} if (provider := _provider(r)) else r
+        for r in arriving
+        if r["urn"] not in held
+    ]
+
+
+def _renamed(resources: list[Resource], source: str, target: str) -> list[Resource]:
+    root = resources[0]["urn"]
+    text = json.dumps(resources).replace(f'"{root}"', f'"{root.removesuffix(source)}{target}"')
+    renamed: list[Resource] = json.loads(text.replace(f'"urn:pulumi:{source}::', f'"urn:pulumi:{target}::'))
+    return renamed
+
+
+def _provider(resource: Resource) -> str:
+    return str(resource.get("provider", "").rpartition("::")[0])
+
+
+def _stack_name(resource: Resource) -> str:
+    return str(resource["urn"].removeprefix("urn:pulumi:").partition("::")[0])

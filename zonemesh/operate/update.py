@@ -1,0 +1,86 @@
+"""Updates or destroys one stack, without checkpoints where that pays and is safe.
+
+The engine rewrites the whole state around each step, so n steps cost n². Kong and Horizon writes are idempotent and
+tagged, so those servers can be the journal instead: the stack is marked dirty first, and a dirty stack is refreshed,
+deployed and swept by tag before it is trusted again. Keycloak's writes and new secrets always get checkpoints.
+"""
+
+from zonemesh.entities import Estate
+from zonemesh.errors import Failure
+from zonemesh.operate.engine import FOUNDATION, RECOVERY, UNRECORDED, Engine
+from zonemesh.operate.names import SUBSCRIPTION
+from zonemesh.operate.revision import is_dirty, is_untouched, marked, needs_recovery
+from zonemesh.operate.stacks import Stack
+from zonemesh.operate.state import State
+from zonemesh.operate.work import Work
+
+WORTHWHILE = 40_000
+"""Steps times resources: from about here, checkpoints cost more than the extra work of doing without."""
+
+
+def update(engine: Engine, work: Work, secrets: str | None, refresh: bool) -> None:
+    state, recovering = work.state, needs_recovery(work.state)
+    if recovering:
+        _recover(engine, work.estate, work.stack, departed=True)
+    elif refresh:
+        engine.refresh()
+
+    held = sum(r["type"].startswith("kong:") or r["type"] == SUBSCRIPTION for r in state.resources)
+    unrecorded = abs(work.size - held) * max(work.size, held) > WORTHWHILE
+    if unrecorded and not held:
+        engine.up(FOUNDATION)
+    elif unrecorded and not refresh and _only_entities_change(work, secrets):
+        _mark(engine)
+    else:
+        unrecorded = False
+
+    if recovering:
+        engine.up(RECOVERY, checkpoints=not unrecorded)
+        _sweep(engine, work.estate, work.stack, departed=False)
+        engine.write(State({**marked(engine.state(), dirty=False).deployment, "pending_operations": []}))
+    elif unrecorded:
+        _up_unrecorded(engine)
+    else:
+        engine.up()
+
+
+def destroy(engine: Engine, estate: Estate, stack: Stack, state: State) -> None:
+    if needs_recovery(state):
+        _recover(engine, estate, stack, departed=False)
+    unrecorded = len(state.resources) ** 2 > WORTHWHILE
+    if unrecorded:
+        _mark(engine)
+    engine.destroy(checkpoints=not unrecorded)
+
+
+def _only_entities_change(work: Work, secrets: str | None) -> bool:
+    last = work.state.outputs.get("deployed", {})
+    return is_untouched(work.state) and (last["foundation"], last["secrets"]) == (work.foundation, secrets)
+
+
+def _up_unrecorded(engine: Engine) -> None:
+    before = engine.state().deployment["manifest"]["time"]
+    try:
+        engine.up(UNRECORDED, checkpoints=False)
+    except Failure:
+        state = engine.state()
+        if state.deployment["manifest"]["time"] != before:  # it failed in good order and saved all that it did
+            engine.write(marked(state, dirty=False))
+        raise
+
+
+def _recover(engine: Engine, estate: Estate, stack: Stack, departed: bool) -> None:
+    _mark(engine)
+    engine.refresh()
+    _sweep(engine, estate, stack, departed)
+
+
+def _mark(engine: Engine) -> None:
+    if not is_dirty(state := engine.state()):
+        engine.write(marked(state, dirty=True))
+
+
+def _sweep(engine: Engine, estate: Estate, stack: Stack, departed: bool) -> None:
+    from zonemesh.operate.sweep import sweep
+
+    sweep(engine.folder, estate, stack, departed)
