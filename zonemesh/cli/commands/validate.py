@@ -1,0 +1,66 @@
+"""`zonemesh validate`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from zonemesh.cli.commands import AsJson, Folder, print_json
+from zonemesh.errors import Invalid, Problem
+
+_ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(validate)
+
+
+def validate(
+    folder: Folder,
+    as_json: AsJson = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    github: Annotated[bool, typer.Option("--github", help="Print GitHub Actions annotations.")] = False,
+) -> None:
+    """Check the manifests, offline, and report every problem.
+
+    Example: zonemesh validate stacks/dev --strict
+    """
+    from zonemesh import estate
+
+    try:
+        problems = estate.read(folder).warnings
+    except Invalid as invalid:
+        problems = invalid.problems
+    errors = sum(problem.severity == "error" for problem in problems)
+    if as_json:
+        keys = ("severity", "file", "line", "path", "message")
+        print_json({"problems": [{key: getattr(problem, key) for key in keys} for problem in problems]})
+    else:
+        sys.stdout.writelines(f"{(_annotation if github else _line)(problem, folder)}\n" for problem in problems)
+        verdict = "invalid" if errors else "valid"
+        counts = f"{_count(errors, 'error')}, {_count(len(problems) - errors, 'warning')}"
+        print(f"{folder} is {verdict}: {counts}", file=sys.stderr)
+    if errors or (strict and problems):
+        raise typer.Exit(1)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _file(problem: Problem, folder: Path) -> str:
+    """The path from the current directory, which terminals and GitHub can follow."""
+    return os.path.normpath(os.path.join(folder, problem.file))
+
+
+def _line(problem: Problem, folder: Path) -> str:
+    line = str(Problem(problem.severity, _file(problem, folder), problem.line, problem.path, problem.message))
+    return line if line.isprintable() else repr(line)[1:-1]  # a manifest must not steer the terminal
+
+
+def _annotation(problem: Problem, folder: Path) -> str:
+    file = os.path.relpath(_file(problem, folder)).translate(str.maketrans(_ESCAPES | {":": "%3A", ",": "%2C"}))
+    text = ": ".join(filter(None, (problem.path, problem.message))).translate(str.maketrans(_ESCAPES))
+    return f"::{problem.severity} file={file},line={problem.line or 1}::{text}"

@@ -1,0 +1,157 @@
+"""The kinds that the Control Plane lacks: Settings, ZoneReference and Approval."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Discriminator, Field, Tag
+
+from zonemesh.manifests.api import ApiSubscriptionSpec
+from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one, repeated
+from zonemesh.manifests.event import EventSubscriptionSpec
+from zonemesh.manifests.gateway import Basic, Credential
+from zonemesh.manifests.scalars import Duration, Email, Name, ObjectName, Text, matching
+from zonemesh.manifests.secret import Secret
+from zonemesh.manifests.source import Location
+
+GROUP = "zonemesh/v1"
+
+HostPattern = Annotated[
+    str, matching(r"(\*\.)?[A-Za-z0-9_.:-]+", "a hostname, an IP address or *.suffix"), AfterValidator(str.lower)
+]
+
+
+class GatewaySettings(Checked):
+    """Static credentials for a Kong's Admin API: exactly one of `basic`, `apiKey` and `adminToken`."""
+
+    name: ObjectName
+    """A Gateway, or a zone's gateway as `<zone>-<name>`."""
+    basic: Basic | None = None
+    """For HTTP basic authentication."""
+    api_key: Credential = Secret()
+    """Sent in the header `apikey`."""
+    admin_token: Credential = Secret()
+    """Sent in the header `Kong-Admin-Token`."""
+
+    def rules(self) -> Faults:
+        return exactly_one(basic=self.basic, api_key=self.api_key.written, admin_token=self.admin_token.written)
+
+
+class Kubernetes(Model):
+    """A zone's cluster."""
+
+    context: Text
+    """Its context in the kubeconfig."""
+
+
+class ZoneSettings(Model):
+    """What a Zone has no field for."""
+
+    name: Name
+    """The Zone."""
+    kubernetes: Kubernetes | None = None
+    """The cluster that gets the zone's namespace and its teams' secrets. Left out, none is used."""
+
+
+class SettingsSpec(Checked):
+    layout: Literal["single", "perZone"] = "single"
+    """One Pulumi stack for the environment, or one for each zone."""
+    ca_bundle: Text | None = None
+    """A PEM file in the environment's folder that servers are verified against. Left out, the usual public roots."""
+    settle_time: Duration = Duration("11s")
+    """How long all Kong nodes need to load a plugin. A new route waits that long for its plugins."""
+    allowed_hosts: tuple[HostPattern, ...] = ()
+    """Names or `*.suffix`: the in-cluster hosts allowed as upstreams, as callbacks and in `http` admin URLs."""
+    kong_plugin: Literal["zonemesh", "official"] = "zonemesh"
+    """The Pulumi plugin that writes to Kong. The official one needs static credentials for every gateway."""
+    gateways: tuple[GatewaySettings, ...] = ()
+    """A gateway without an entry is called with a token."""
+    zones: tuple[ZoneSettings, ...] = ()
+    """A zone without an entry uses no cluster."""
+
+    def allows(self, host: str) -> bool:
+        host = host.lower().removesuffix(".")
+        return any(host.endswith(one[1:]) if one[0] == "*" else host == one for one in self.allowed_hosts)
+
+    def rules(self) -> Faults:
+        yield from repeated("gateways[{}].name", (gateway.name for gateway in self.gateways))
+        yield from repeated("zones[{}].name", (zone.name for zone in self.zones))
+
+
+class Settings(Manifest):
+    """What the Control Plane has no field for. A folder has at most one."""
+
+    api_version = GROUP
+    spec: SettingsSpec = SettingsSpec.model_construct()
+
+    def _place(self, location: Location, secret: Secret) -> Secret:
+        gateway = self.spec.gateways[int(location[1])]
+        return Secret(secret.written, f"gateways/{gateway.name}/static/{location[-1]}")
+
+
+class ZoneReferenceSpec(Model):
+    stack: Annotated[
+        str, matching(r"[A-Za-z0-9_][\w.-]*(/[\w.-]+){0,2}", "a stack's name, such as organization/project/stack")
+    ]
+    """The Pulumi stack that deploys the zone, such as `organization/project/prod.west`."""
+
+
+class ZoneReference(Manifest):
+    """A peer whose manifests live in another repository. Its name is the zone's."""
+
+    api_version = GROUP
+    spec: ZoneReferenceSpec
+
+
+class SubscriptionRef(ObjectRef):
+    """A reference to a subscription."""
+
+    kind: Literal["EventSubscription", "ApiSubscription"]
+    """Its kind."""
+
+
+def _subscription_kind(spec: Any) -> str:
+    api = spec.keys() & {"apiBasePath", "api_base_path"} if isinstance(spec, dict) else False
+    return "ApiSubscription" if api or isinstance(spec, ApiSubscriptionSpec) else "EventSubscription"
+
+
+class Decision(Model):
+    """What one person decided."""
+
+    action: Literal["Allow", "Deny", "Suspend", "Resume"]
+    """The decision."""
+    name: Text
+    """Who made it."""
+    email: Email
+    """`FourEyes` needs two different ones."""
+    comment: str = ""
+    """Why."""
+    timestamp: Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
+    """When. Without an offset, in UTC."""
+    client_id: Text | None = None
+    """The requestor's client ID at the time. Left out, the decision holds whichever team owns the application."""
+    spec: Annotated[
+        Annotated[EventSubscriptionSpec, Tag("EventSubscription")]
+        | Annotated[ApiSubscriptionSpec, Tag("ApiSubscription")],
+        Discriminator(_subscription_kind),
+    ]
+    """The subscription's spec that was decided on, with secrets as references."""
+
+
+class ApprovalSpec(Checked):
+    subscription: SubscriptionRef
+    """The subscription."""
+    decisions: Annotated[tuple[Decision, ...], Field(min_length=1)]
+    """Oldest first."""
+
+    def rules(self) -> Faults:
+        kind = self.subscription.kind
+        for index, decision in enumerate(self.decisions):
+            if _subscription_kind(decision.spec) != kind:
+                yield f"decisions[{index}].spec", f"is not the spec of an {kind}", "let zonemesh approve write it"
+
+
+class Approval(Manifest):
+    """The provider's decisions on one subscription. `zonemesh approve` writes it."""
+
+    api_version = GROUP
+    spec: ApprovalSpec

@@ -1,0 +1,169 @@
+"""YAML as dicts, lists and text, with the line of each value.
+
+Scalars stay text, and the models convert those that they know to be numbers or booleans. So `1.10` is still a
+version and `no` a name. Reading libyaml's events also keeps deep nesting and alias bombs away from any recursion.
+"""
+
+import codecs
+from sys import intern
+from typing import Any
+
+import yaml
+from yaml._yaml import CParser
+
+from zonemesh.errors import Invalid, Problem
+from zonemesh.manifests.scalars import Unquoted
+from zonemesh.manifests.source import Outline
+
+MAX_BYTES = 64 * 2**20
+MAX_DEPTH = 64
+TOO_LARGE = "the file is larger than 64 MiB; split it"
+TOO_DEEP = f"values are nested deeper than {MAX_DEPTH} levels; flatten them"
+_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
+_SPECIAL = frozenset(("", *"~nNtTfF+-.0123456789"))
+_TAGS = frozenset(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "map", "seq", "merge"))
+_BOMS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def refusal(file: str, line: int, message: str) -> Invalid:
+    return Invalid([Problem("error", file, line, "", message)])
+
+
+def decode(file: str, data: bytes) -> str:
+    """A file's text, whichever way an editor saved it."""
+    if len(data) > MAX_BYTES:
+        raise refusal(file, 1, TOO_LARGE)
+    encoding = next((name for mark, name in _BOMS.items() if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise refusal(file, line, "the file is not valid UTF-8 or UTF-16; save it as UTF-8") from None
+    if "\0" in text:
+        raise refusal(file, 1, "the file has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\n\ufeff", "\n")  # joined files keep a mark at each seam
+
+
+def read(file: str, data: bytes) -> tuple[list[tuple[Any, Outline]], list[Problem]]:
+    """The documents of a file, and their repeated keys. Raises Invalid if it cannot be read to the end."""
+    text = decode(file, data)
+    try:
+        return _Reader(file, text).read()
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark if "while scanning a" in (error.context or "") else error.problem_mark
+        line = mark.line if mark else 0
+        written = "".join(text.split("\n", line + 1)[line : line + 1])
+        if written.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+            cause = "a merge conflict is not resolved"
+        elif "\t" in written[: len(written) - len(written.lstrip())] or "tab" in str(error.problem).split():
+            cause = "the line is indented with a tab; use spaces"
+        else:
+            cause = f"{error.problem}; check the indentation, and quote text that has ': ' or starts with a sign"
+        raise refusal(file, line + 1, f"not valid YAML: {cause}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise refusal(file, line, "not valid YAML: the line has a control character; remove it") from None
+
+
+class _Reader:
+    def __init__(self, file: str, text: str) -> None:
+        self.file = file
+        self.parser = CParser(text)
+        self.room = MAX_BYTES - len(text)
+        """What aliases may still add."""
+        self.anchors: dict[str, Any] = {}
+        self.extents: dict[int, tuple[int, int, Any]] = {}
+        self.problems: list[Problem] = []
+
+    def read(self) -> tuple[list[tuple[Any, Outline]], list[Problem]]:
+        documents = []
+        while event := self.parser.get_event():
+            if type(event) is yaml.DocumentStartEvent:
+                self.anchors.clear()
+                first: Any = self.parser.get_event()
+                self.outline = Outline(first.start_mark.line + 1)
+                documents.append((self.value(first, 1), self.outline))
+        return documents, self.problems
+
+    def value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self.alias(event, depth)
+        if event.tag and event.tag not in _TAGS:
+            raise self.refuse(event, "YAML tags are not supported; quote text that starts with '!'")
+        if kind is yaml.ScalarEvent:
+            value = event.value
+            if value[:1] in _SPECIAL and not event.style and event.tag != "tag:yaml.org,2002:str":
+                value = None if value in _NULLS else Unquoted(value) if Unquoted.LOOK.fullmatch(value) else value
+        elif depth > MAX_DEPTH:
+            raise self.refuse(event, TOO_DEEP)
+        else:
+            value = self.mapping(depth) if kind is yaml.MappingStartEvent else self.sequence(depth)
+        if event.anchor:
+            self.anchors[event.anchor] = value
+        return value
+
+    def sequence(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        event: Any
+        while type(event := self.parser.get_event()) is not yaml.SequenceEndEvent:
+            self.outline.entries += (depth, len(items), event.start_mark.line + 1 - self.outline.line)
+            items.append(self.value(event, depth + 1))
+        return items
+
+    def mapping(self, depth: int) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        next_event, entries, first = self.parser.get_event, self.outline.entries, self.outline.line - 1
+        event: Any
+        while type(event := next_event()) is yaml.ScalarEvent:
+            key = intern(event.value)
+            if key in members:
+                message = f"the key {shown(key)!r} is repeated; keep one, or put '---' between two documents"
+                self.problems += self.refuse(event, message).problems
+            entries += (depth, key, event.start_mark.line - first)
+            members[key] = self.value(next_event(), depth + 1)
+        if type(event) is not yaml.MappingEndEvent:
+            raise self.refuse(event, "a key must be text; fill in templates such as {{ name }}, or quote them")
+        if "<<" in members:
+            merged = members.pop("<<")
+            for other in merged if isinstance(merged, list) else [merged]:
+                if not isinstance(other, dict):
+                    raise self.refuse(event, "'<<' merges only mappings; give it an alias of one")
+                members |= {key: value for key, value in other.items() if key not in members}
+        return members
+
+    def alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self.anchors:
+            raise self.refuse(event, "no finished anchor in this document fits the alias; quote text starting with '*'")
+        value = self.anchors[event.anchor]
+        size, height = self.extent(value)
+        self.room -= size
+        if self.room < 0:
+            raise self.refuse(event, "aliases expand the file beyond 64 MiB; use fewer of them")
+        if depth + height - 1 > MAX_DEPTH:
+            raise self.refuse(event, TOO_DEEP)
+        return value
+
+    def extent(self, value: Any) -> tuple[int, int]:
+        """About how many bytes a value takes when written out as indented YAML, and how deep it is."""
+        if not isinstance(value, dict | list):
+            return len(value or "") + 8, 0
+        if id(value) not in self.extents:
+            parts = [self.extent(part) for part in ([*value, *value.values()] if isinstance(value, dict) else value)]
+            height = max((height for _, height in parts), default=0) + 1
+            self.extents[id(value)] = sum(size for size, _ in parts) + 8, height, value  # held, so its id stays its own
+        return self.extents[id(value)][:2]
+
+    def refuse(self, event: Any, message: str) -> Invalid:
+        return refusal(self.file, event.start_mark.line + 1, message)
+
+
+def shown(key: str) -> str:
+    """A key, cut where a missing space after its colon may have glued a secret to it."""
+    name, colon, _ = key.replace("=", ":").replace(" ", ":").partition(":")
+    return name[:64] + ("..." if colon or len(name) > 64 else "")

@@ -1,0 +1,201 @@
+"""The kinds of single value that fields share. Patterns run in pydantic's linear-time engine."""
+
+import ipaddress
+import math
+import re
+from collections.abc import Callable
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, StringConstraints
+from pydantic_core import core_schema
+
+PATTERNS: dict[str, str] = {}
+"""Each pattern, in the words of an error message."""
+
+
+def matching(pattern: str, words: str, longest: int | None = None) -> StringConstraints:
+    PATTERNS[f"^{pattern}$"] = words
+    return StringConstraints(pattern=f"^{pattern}$", max_length=longest)
+
+
+Text = Annotated[str, matching(r"[^\x00-\x1f\x7f]+", "one line of text")]
+Name = Annotated[str, matching("[a-z0-9]+(-[a-z0-9]+)*", "lower-case letters and digits with single '-' between", 63)]
+ObjectName = Annotated[
+    str,
+    matching(
+        "[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "lower-case letters, digits, '-' and '.', with neither sign at an end", 253
+    ),
+]
+Identifier = Annotated[str, matching("[A-Za-z0-9_][A-Za-z0-9_.@~-]*", "letters, digits and '_.@~-'", 255)]
+Team = Annotated[Identifier, Field(max_length=64)]
+Email = Annotated[str, matching(r"[^@\s<>]+@[^@\s<>]+", "an email address", 254)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+_LABEL = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?")
+_UNSAFE = re.compile(r"[\s\x00-\x1f\x7f\\]|%(?![0-9A-Fa-f]{2})")
+_ORIGIN = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:.]+\])(?::([0-9]{1,5}))?")
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_PERIOD = re.compile(rf"([0-9]++(?:\.[0-9]*+)?|\.[0-9]++)({'|'.join(_UNITS)})")
+
+
+def _host(text: str) -> str:
+    host = text.lower()
+    if len(host) > 253 or not text.isascii() or not all(map(_LABEL.fullmatch, host.removesuffix(".").split("."))):
+        try:
+            ipaddress.IPv6Address(host.replace("%", "?"))  # an address with a scope names no server
+        except ValueError:
+            raise ValueError("must be a hostname or an IP address, without scheme, port, path or wildcard") from None
+    return host.removesuffix(".")
+
+
+def _hostname(text: str) -> str:
+    if "_" in text:
+        raise ValueError("must be a DNS name, which has no '_'")
+    return _host(text)
+
+
+def _spelled_safely(text: str) -> None:
+    if _UNSAFE.search(text) or not text.isprintable():
+        raise ValueError("has a space, a backslash, a control character or a broken '%' escape; percent-encode it")
+
+
+def _not_a_template(text: str) -> None:
+    if "$(" in text:
+        raise ValueError("has '$(', which Kong would run as a template; remove it")
+
+
+def _url(*, query: bool = False, fragment: bool = False, trim: bool = False) -> Callable[[str], str]:
+    """No message repeats the URL, since it may hold a password."""
+
+    def check(text: str) -> str:
+        _spelled_safely(text)
+        try:
+            url = urlsplit(text)
+            host, port = url.hostname, url.port
+        except ValueError:
+            raise ValueError("has a malformed host, or a port that is not from 1 to 65535") from None
+        if url.scheme not in ("http", "https") or not host:
+            raise ValueError("must be an absolute http or https URL, such as https://example.com/path")
+        if "@" in url.netloc:
+            raise ValueError("must not have user information; remove what stands before '@'")
+        if port == 0:
+            raise ValueError("has a port that is not from 1 to 65535")
+        if "#" in text and not fragment:
+            raise ValueError("must not have a fragment; remove '#' and what follows")
+        if "?" in text and not query:
+            raise ValueError("must not have a query; remove '?' and what follows")
+        try:
+            _host(host)
+        except ValueError:
+            raise ValueError("has a host that is neither a hostname nor an IP address") from None
+        if not fragment:  # only a callback may have one, and it reaches no template
+            _not_a_template(text)
+        end = len(url.scheme) + len("://") + len(url.netloc)
+        return text[:end].lower() + (text[end:].rstrip("/") if trim and not url.query else text[end:])
+
+    return check
+
+
+def _base_path(text: str) -> str:
+    if not text.startswith("/"):
+        raise ValueError("must start with '/'")
+    if "?" in text or "#" in text:
+        raise ValueError("must be a path alone, without '?' or '#'")
+    _spelled_safely(text)
+    _not_a_template(text)
+    return text
+
+
+def _path(text: str) -> str:
+    if "//" in _base_path(text) or {".", ".."} & set(text.lower().replace("%2e", ".").split("/")):
+        raise ValueError("must not have '//' or a segment '.' or '..'; write the path that is meant")
+    return text
+
+
+def _origin(text: str) -> str:
+    match = _ORIGIN.fullmatch(text)
+    if text != "*" and not match:
+        raise ValueError("must be '*' or scheme://host[:port], without a trailing slash, path, query or user")
+    if match and not 0 < int(match[2] or 1) <= 65535:
+        raise ValueError("has a port that is not from 1 to 65535")
+    if match:
+        _host(match[1].strip("[]"))
+    return text.lower()
+
+
+def _network(text: str) -> str:
+    try:
+        ipaddress.ip_network(text.replace("%", "?"), strict=False)
+        if text.partition("/")[2].count("."):
+            raise ValueError
+    except ValueError:
+        raise ValueError("must be an IP address or a CIDR range, such as 192.0.2.0/24") from None
+    return text
+
+
+Host = Annotated[str, AfterValidator(_host)]
+Hostname = Annotated[str, AfterValidator(_hostname)]
+Url = Annotated[str, AfterValidator(_url())]
+BaseUrl = Annotated[str, AfterValidator(_url(trim=True))]
+AdminUrl = Annotated[str, AfterValidator(_url(query=True, trim=True))]
+QueryUrl = Annotated[str, AfterValidator(_url(query=True))]
+CallbackUrl = Annotated[str, AfterValidator(_url(query=True, fragment=True))]
+BasePath = Annotated[str, AfterValidator(_base_path)]
+UpstreamPath = Annotated[str, AfterValidator(lambda text: text and _base_path(text))]
+RoutePath = Annotated[str, AfterValidator(_path)]
+Origin = Annotated[str, AfterValidator(_origin)]
+Network = Annotated[str, AfterValidator(_network)]
+
+
+class Duration(str):
+    """A period in Go's syntax, such as `720h` or `1h30m`."""
+
+    @property
+    def seconds(self) -> float:
+        return sum(float(number) * _UNITS[unit] for number, unit in _PERIOD.findall(self))
+
+    @classmethod
+    def parse(cls, text: str) -> "Duration":
+        if text != "0" and (not 0 < len(text) <= 64 or _PERIOD.sub("", text)):
+            raise ValueError("must be a duration such as 90s, 1h30m or 720h, with the units h, m, s and ms (no days)")
+        if cls(text).seconds > 2**63 / 1e9:
+            raise ValueError("must be shorter than 292 years")
+        return cls(text)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(cls.parse, core_schema.str_schema())
+
+
+def _positive(duration: Duration) -> Duration:
+    if duration.seconds < 1:
+        raise ValueError("must be one second or longer")
+    return duration
+
+
+Period = Annotated[Duration, AfterValidator(_positive)]
+
+
+class Unquoted(str):
+    """A YAML scalar that looks like a number or a boolean. It stays text unless its field wants otherwise."""
+
+    LOOK = re.compile(r"true|True|TRUE|false|False|FALSE|[-+]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][-+]?[0-9]++)?")
+
+
+def _json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_json(item) for item in value]
+    if isinstance(value, Unquoted):
+        if value[0] in "tTfF":
+            return value[0] in "tT"
+        if not math.isfinite(float(value)):
+            raise ValueError("has a number too large for JSON; put it in quotes")
+        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    return value
+
+
+JsonObject = Annotated[dict[str, Any], AfterValidator(_json)]
