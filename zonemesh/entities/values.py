@@ -4,13 +4,18 @@ import base64
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from zonemesh.errors import Problem
 from zonemesh.manifests import Manifest, Manifests, Secret
 from zonemesh.topology import Topology
 
 Kind = Literal["consumers", "acls", "upstreams", "targets", "services", "plugins", "routes"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+"""In an order in which they can be written."""
+
+GUARD = "zonemesh-guard"
+"""The Service of a gateway's guard routes, and the start of their names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +37,7 @@ class Entity:
     with the unused part empty."""
     body: Mapping[str, Any]
     """The Admin API's JSON with every field that we manage. `service`, `consumer` and `upstream` hold the parent's key.
-    A plugin's `config` may hold `Secret` and `Encoded` values."""
+    A plugin's `config` may hold `Secret` and `Encoded` values. Bodies share parts: copy before changing one."""
     origin: Manifest
 
 

@@ -1,0 +1,165 @@
+"""The features of a Route that Kong itself carries out. Each checks its own settings and adds to the draft."""
+
+import re
+
+from zonemesh import manifests as m
+from zonemesh.entities import grammar, plugins
+from zonemesh.entities.draft import Draft, blame, problem
+from zonemesh.entities.jumper import REMOVED
+from zonemesh.entities.values import Entity
+from zonemesh.topology import ConsumeRoute
+
+# Jumper copies the two `x-pubsub` headers into the token that it signs; the others frame the request.
+_NOT_ADDED = REMOVED | {"authorization", "x-pubsub-publisher-id", "x-pubsub-subscriber-id"}
+_FRAMING = frozenset({"connection", "content-length", "host", "transfer-encoding", "upgrade"})
+_ADDED_VALUE = re.compile(r"(?!.*\$[(<])[!-9;-~][ -~]*")
+
+_HEALTHCHECKS = {
+    "active": {
+        "concurrency": 10,
+        "headers": None,
+        "healthy": {"http_statuses": [200, 302], "interval": 0, "successes": 0},
+        "http_path": "/",
+        "https_sni": None,
+        "https_verify_certificate": True,
+        "timeout": 1,
+        "type": "http",
+        "unhealthy": {
+            "http_failures": 0,
+            "http_statuses": [404, 429, *range(500, 506)],
+            "interval": 0,
+            "tcp_failures": 0,
+            "timeouts": 0,
+        },
+    },
+    "passive": {
+        "healthy": {"http_statuses": [*range(200, 209), 226, *range(300, 309)], "successes": 30},
+        "type": "http",
+        "unhealthy": {"http_failures": 10, "http_statuses": [429, 500, 503], "tcp_failures": 10, "timeouts": 10},
+    },
+    "threshold": 0,
+}
+
+
+def pass_through(draft: Draft) -> None:
+    spec = draft.spec
+    if not spec.pass_through:
+        return
+    upstream = spec.backend.upstreams[0]
+    draft.address = upstream.scheme, upstream.hostname, upstream.port, upstream.path or "/"
+    draft.body["preserve_host"] = True
+    for path, setting in (
+        ("spec.traffic.rateLimit", spec.traffic.rate_limit),
+        ("spec.security.m2m", spec.security and spec.security.m2m),
+    ):
+        if setting:
+            draft.ignored(path, "on a pass-through route")
+    for consume in draft.route.direct:
+        message = f"has no effect, since {draft.route.name!r} is a pass-through route"
+        fix = "list the consumer in the route's security.defaultConsumers"
+        draft.problems.append(problem(consume, "spec.route", message, fix, "warning"))
+
+
+def health_probe(draft: Draft) -> None:
+    if draft.spec.traffic.health_probe:
+        draft.body["methods"] = ["HEAD"]
+        draft.plug("request-termination", plugins.request_termination(200))
+
+
+def buffering(draft: Draft) -> None:
+    draft.body["request_buffering"] = not draft.spec.buffering.disable_request_buffering
+    draft.body["response_buffering"] = not draft.spec.buffering.disable_response_buffering
+
+
+def additional_tags(draft: Draft) -> None:
+    for index, tag in enumerate(draft.spec.additional_tags):
+        if tag.startswith("zonemesh"):
+            message = f"{tag!r} is reserved: such tags say who owns an entity"
+            draft.error(f"spec.additionalTags[{index}]", message, "choose another tag")
+    if draft.spec.additional_tags:
+        draft.body["tags"] = sorted({*draft.tags, *draft.spec.additional_tags})
+
+
+def access_control(draft: Draft) -> None:
+    security = draft.spec.security
+    if not security or not security.trusted_issuers:
+        if not draft.spec.pass_through:
+            message = "no trusted issuer, so Jumper would sign a token for any caller"
+            draft.error("spec.security.trustedIssuers", message, "list the issuers whose tokens this route accepts")
+        return
+    draft.plug("jwt-keycloak", plugins.jwt_keycloak(security.trusted_issuers))
+    if not security.disable_access_control:
+        direct = () if draft.spec.pass_through else draft.route.direct
+        draft.plug("acl", plugins.acl([*security.default_consumers, *(item.spec.consumer_name for item in direct)]))
+
+
+def rate_limits(draft: Draft) -> None:
+    if draft.spec.pass_through:
+        return
+    redis, own = draft.gateway.spec.redis, draft.spec.traffic.rate_limit
+    options = own.options if own else None
+    limits = {"service": own.limits} if own and draft.spec.type == "primary" else {}
+    no_redis = f"a rate limit needs Redis, and gateway {draft.gateway.name!r} has none", "configure redis there"
+    if limits and redis:
+        draft.plug("rate-limiting-merged", plugins.rate_limiting(redis, limits, options))
+    elif limits:
+        draft.error("spec.traffic.rateLimit", *no_redis)
+    elif own and own.options == m.Options():
+        draft.ignored("spec.traffic.rateLimit", f"on a {draft.spec.type} route, where only its options count")
+    limited: dict[str, ConsumeRoute] = {}
+    for consume in draft.route.direct:
+        if not consume.spec.traffic or not (limit := consume.spec.traffic.rate_limit):
+            continue
+        first = limited.setdefault(consume.spec.consumer_name, consume)
+        if first is not consume:
+            kept, blamed = sorted((first, consume), key=lambda item: blame(item.origin))
+            message = f"{kept.name!r} already limits this consumer on route {draft.route.name!r}"
+            draft.problems.append(problem(blamed, "spec.traffic.rateLimit", message, "keep one of the two limits"))
+        elif redis:  # Kong runs only the most specific instance, so this one repeats the route's limit
+            config = plugins.rate_limiting(redis, {"consumer": limit.limits, **limits}, options)
+            draft.plug("rate-limiting-merged", config, consume)
+        elif consume.origin.kind == "ApiSubscription" and draft.route.origin.remote is None:
+            draft.error("spec.traffic.rateLimit", *no_redis)  # the provider set it, not the subscriber
+        else:
+            draft.problems.append(problem(consume, "spec.traffic.rateLimit", *no_redis))
+
+
+def header_transformation(draft: Draft) -> None:
+    if not draft.spec.transformation:
+        return
+    headers = draft.spec.transformation.request.headers
+    if draft.spec.type != "primary":
+        draft.ignored("spec.transformation", f"on a {draft.spec.type} route")
+        return
+    for index, name in enumerate(headers.remove):
+        grammar.HEADER_NAME.check(draft, f"spec.transformation.request.headers.remove[{index}]", name)
+    draft.remove = draft.remove.union(headers.remove)
+    added = set(_FRAMING if draft.spec.pass_through else _FRAMING | _NOT_ADDED)
+    for index, entry in enumerate(headers.add):
+        path = f"spec.transformation.request.headers.add[{index}]"
+        name, _, value = (part.strip() for part in entry.partition(":"))
+        if not grammar.HEADER_NAME.allows(name) or not _ADDED_VALUE.fullmatch(value):  # a value may be a credential
+            fix = "write `name:value` in printable ASCII, without $(, which Kong runs as code, or a $< reference"
+            draft.error(path, "this is not a header that can be added", fix)
+        elif name.lower() in added:
+            draft.error(path, f"header {name!r} is the gateway's own, or is added twice", "remove this entry")
+        added.add(name.lower())
+        draft.force.append(f"{name}:{value}")
+
+
+def circuit_breaker(draft: Draft) -> None:
+    setting, name, origin = draft.spec.traffic.circuit_breaker, draft.route.name, draft.route.origin
+    if not setting or not setting.enabled:
+        return
+    if draft.spec.type != "primary":
+        draft.ignored("spec.traffic.circuitBreaker", f"on a {draft.spec.type} route")
+        return
+    grammar.UPSTREAM_NAME.check(draft, "metadata.name", name)
+    protocol, host, port, path = draft.address
+    draft.address = protocol, name, port, path
+    upstream = {"name": name, "algorithm": "round-robin", "healthchecks": _HEALTHCHECKS}
+    target = {"upstream": name, "target": f"{host}:{port}", "weight": 100}
+    draft.entities += [
+        Entity("upstreams", name, upstream | {"tags": [*draft.tags, f"upstream--{name}"]}, origin),
+        Entity("targets", f"{name}/{host}:{port}", target | {"tags": [*draft.tags, f"targets--{name}"]}, origin),
+    ]

@@ -1,0 +1,58 @@
+"""Where Kong and Jumper accept less than the manifests' own rules do."""
+
+import re
+from dataclasses import dataclass
+
+from zonemesh.entities.draft import Draft
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    pattern: re.Pattern[str]
+    what: str
+    fix: str
+
+    def allows(self, text: str) -> bool:
+        return self.pattern.fullmatch(text) is not None
+
+    def check(self, draft: Draft, path: str, text: str) -> None:
+        if not self.pattern.fullmatch(text):
+            draft.error(path, f"cannot be {self.what}", self.fix)
+
+
+_NO_ID = r"(?![0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$)(?!\.\.?$)"  # the Admin API reads a UUID as an ID
+
+NAME = Rule(re.compile(rf"{_NO_ID}[\w.~-]+"), "a name in Kong", "use letters, digits and . - _ ~, and no UUID")
+CONSUMER = Rule(
+    re.compile(rf"{_NO_ID}(?!.*::)[^,/]+"), "a consumer's name", "leave out , and / and ::, and use no UUID"
+)
+UPSTREAM_NAME = Rule(
+    re.compile(r"(?![0-9.]+$)\w([\w-]*\w)?(\.\w([\w-]*\w)?)*", re.ASCII),
+    "the name of a route with a circuit breaker",
+    "write it like a host name, and not like an IP address",
+)
+ROUTE_PATH = Rule(
+    re.compile(r"([^%]|%(2[13-9ABCF]|3[ABDF]|40|5[BD]))+"),
+    "a route's path, since Kong would spell its % escapes differently",
+    "escape only reserved characters, and in capitals, such as %2F",
+)
+SERVICE_PATH = Rule(
+    re.compile(r"(?!.*//)[\w!$&'()*+,./:;=@~%-]*", re.ASCII),
+    "the path of a service in Kong",
+    "leave out //, and percent-encode what is unusual in a URL",
+)
+CONTROL_VALUE = Rule(
+    re.compile(r"(?!.*\$\()[!-+\--~]*"),
+    "sent to Jumper in a header, where Kong runs $( as code and Jumper cuts at a comma",
+    "percent-encode $, commas and all that is not ASCII",
+)
+HEADER_NAME = Rule(re.compile(r"[\w-]+", re.ASCII), "a header's name in Kong", "use letters, digits, - and _")
+
+
+def spelling(draft: Draft) -> None:
+    spec = draft.spec
+    NAME.check(draft, "metadata.name", draft.route.name)
+    for index, path in enumerate(spec.paths):
+        ROUTE_PATH.check(draft, f"spec.paths[{index}]", path)
+    rule = SERVICE_PATH if spec.pass_through else CONTROL_VALUE
+    rule.check(draft, "spec.backend.upstreams[0].path", spec.backend.upstreams[0].path)
