@@ -17,10 +17,10 @@ import grpc
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime import proto
-from pulumi.runtime.proto import provider_pb2_grpc, status_pb2
+from pulumi.runtime.proto import provider_pb2_grpc
 
 from zonemesh.errors import Failure
-from zonemesh.providers.resource import UNKNOWN, Props, Resource, Unfinished
+from zonemesh.providers.resource import UNKNOWN, Props, Resource
 
 _SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
 _UNKNOWNS = {  # The engine has one marker per type: string, bool, number, list, object.
@@ -65,13 +65,6 @@ def _encode(values: Mapping[str, Any], *secret: Iterable[str]) -> Struct:
     return struct
 
 
-def _status_of(failure: Unfinished) -> bytes:
-    status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message=str(failure))
-    made = proto.ErrorResourceInitFailed(id=failure.id, properties=_encode(failure.outputs), reasons=[str(failure)])
-    status.details.add().Pack(made)
-    return bytes(status.SerializeToString())
-
-
 def _reported(call: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]:
     """A Failure becomes its message. Of any other error only the place is told, as its text could hold a secret."""
 
@@ -81,8 +74,6 @@ def _reported(call: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]
             return call(self, request)
         except Failure as failure:
             message = str(failure)
-            if isinstance(failure, Unfinished):
-                context.set_trailing_metadata([("grpc-status-details-bin", _status_of(failure))])
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             message = f"a bug in zonemesh: {type(error).__name__} at {place.filename}:{place.lineno}"

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from zonemesh.errors import Failure
-
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 """Stands, in a preview, for a value that is not known yet."""
 
@@ -17,14 +15,6 @@ class Props(dict[str, Any]):
     def __init__(self, values: Values | None = None, secret: Iterable[str] = ()) -> None:
         super().__init__(values or {})
         self.secret = set(secret)
-
-
-class Unfinished(Failure):
-    """A create that failed after the resource came to exist. It enters the state all the same."""
-
-    def __init__(self, message: str, id: str, outputs: Values) -> None:
-        super().__init__(message)
-        self.id, self.outputs = id, outputs
 
 
 class Resource:
