@@ -45,6 +45,7 @@ from zonemesh.manifests.api import (
 )
 from zonemesh.manifests.base import APPLICATION_LABEL, ENVIRONMENT_LABEL, Manifest, Metadata, Model, ObjectRef
 from zonemesh.manifests.collection import Manifests
+from zonemesh.manifests.contracts import CONTRACT_FORMAT, contract_documents, join, snapshot_of
 from zonemesh.manifests.documents import KINDS, suggest
 from zonemesh.manifests.event import (
     ApprovalConfig,
@@ -126,6 +127,7 @@ from zonemesh.manifests.secret import MASK, Secret
 
 __all__ = [
     "APPLICATION_LABEL",
+    "CONTRACT_FORMAT",
     "ENVIRONMENT_LABEL",
     "KINDS",
     "M2M",
@@ -244,7 +246,10 @@ __all__ = [
     "ZoneReferenceSpec",
     "ZoneSettings",
     "ZoneSpec",
+    "contract_documents",
+    "join",
     "load",
     "parse",
+    "snapshot_of",
     "suggest",
 ]

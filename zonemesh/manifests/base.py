@@ -105,7 +105,7 @@ def map_secrets(value: Any, change: Callable[[Location, Secret], Secret], locati
         items = tuple(map_secrets(item, change, (*location, index)) for index, item in enumerate(value))
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
     changes = {}
-    for name in _secret_fields(type(value)):
+    for name in _secret_fields(value.__class__):
         old = getattr(value, name)
         if old is not None and (new := map_secrets(old, change, (*location, key_of(name)))) is not old:
             changes[name] = new
@@ -197,6 +197,10 @@ class Manifest(Checked):
 
         map_secrets(self.spec, note, ("spec",))
         return iter(found)
+
+    def with_spec(self, **changes: object) -> Self:
+        """A copy with some fields of its spec changed, unchecked."""
+        return self.model_copy(update={"spec": self.spec.model_copy(update=changes)})
 
     def with_secrets(self, change: Callable[[Secret], Secret]) -> Self:
         return self.model_copy(update={"spec": map_secrets(self.spec, lambda _, secret: change(secret))})

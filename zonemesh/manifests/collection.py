@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from zonemesh.errors import Invalid, Problem, in_order, warnings_of
 from zonemesh.manifests.admin import Environment, Zone
@@ -25,9 +25,16 @@ Kind = TypeVar("Kind", bound=Manifest)
 class Manifests:
     """The objects of an environment. `load`, `parse` and `from_objects` make one and check it."""
 
-    def __init__(self, objects: Iterable[Manifest], files: Mapping[str, str], warnings: Iterable[Problem]) -> None:
+    def __init__(
+        self,
+        objects: Iterable[Manifest],
+        files: Mapping[str, str],
+        warnings: Iterable[Problem],
+        contracts: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
         self.all = tuple(sorted(objects, key=lambda o: (o.remote or "", o.kind, o.name, o.metadata.namespace or "")))
         self.files = files
+        self.contracts = contracts or {}
         self.warnings = in_order(warnings)
         kinds: dict[str, list[Manifest]] = defaultdict(list)
         self._named: dict[tuple[str, str], dict[str | None, Manifest]] = defaultdict(dict)
@@ -79,7 +86,7 @@ class Manifests:
 
     def replace(self, objects: Iterable[Manifest], warnings: Iterable[Problem] = ()) -> "Manifests":
         """The same folder with these objects in place of all of its own, and with further warnings."""
-        return Manifests(objects, self.files, (*self.warnings, *warnings))
+        return Manifests(objects, self.files, (*self.warnings, *warnings), self.contracts)
 
 
 def no_environment(folder: str) -> Problem:

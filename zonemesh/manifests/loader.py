@@ -1,18 +1,19 @@
 """From an environment's folder, or a revision of it, to its manifests."""
 
-import json
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from zonemesh.errors import Invalid, Problem, warnings_of
 from zonemesh.manifests.base import Manifest
 from zonemesh.manifests.collection import Manifests, check, no_environment
+from zonemesh.manifests.contracts import join, snapshot_of
 from zonemesh.manifests.documents import convert
 from zonemesh.manifests.event import EventType
-from zonemesh.manifests.own import Settings
-from zonemesh.manifests.reader import MAX_BYTES, TOO_LARGE, decode, read, refusal
+from zonemesh.manifests.own import Settings, ZoneReference
+from zonemesh.manifests.reader import MAX_BYTES, TOO_LARGE, decode, json_object, read, refusal
 from zonemesh.manifests.source import Source
 
 Parsed = dict[tuple[str, bytes], list[Manifest | Problem]]
@@ -90,7 +91,9 @@ def parse(files: Mapping[str, bytes], parsed: Parsed | None = None) -> Manifests
     broken = any(problem.severity == "error" for problem in problems)  # then the Environment may be what broke
     if not broken and all(one.kind != "Environment" for one in objects):
         problems.append(no_environment("."))
-    return Manifests(objects, texts, warnings_of([*problems, *check(objects)]))
+    manifests = Manifests(objects, texts, warnings_of([*problems, *check(objects)]))
+    snapshots = dict(_snapshots(files, files.keys() - texts.keys()))
+    return join(manifests, snapshots) if snapshots or manifests.of(ZoneReference) else manifests
 
 
 def _holds_manifests(name: str) -> bool:
@@ -123,25 +126,28 @@ def _attach(one: Manifest, files: Mapping[str, bytes], texts: dict[str, str]) ->
         message = f"there is no file {written!r} beside this manifest or in the environment's folder"
         raise Invalid([one.error(path, message, "add it, or correct the path")])
     text = texts[name] = texts.get(name) or decode(name, files[name])
-    if fault := schema_fault(text) if isinstance(one, EventType) else _bundle_fault(text):
-        raise Invalid([one.error(path, f"{name} {fault}", "correct the file")])
-    return one.model_copy(update={"spec": one.spec.model_copy(update={attribute: name})})
-
-
-def schema_fault(text: str) -> str | None:
     try:
-        return None if isinstance(json.loads(text), dict) else "must hold a JSON Schema, which is a JSON object"
-    except (ValueError, RecursionError) as error:
-        return f"is not valid JSON ({error})"
+        (json_object if isinstance(one, EventType) else _check_certificates)(text)
+    except ValueError as fault:
+        raise Invalid([one.error(path, f"{name} {fault}", "correct the file")]) from None
+    return one.with_spec(**{attribute: name})
 
 
-def _bundle_fault(text: str) -> str | None:
+def _check_certificates(text: str) -> None:
     import ssl
 
     if "PRIVATE KEY-----" in text:
-        return "holds a private key, where only certificates belong"
+        raise ValueError("holds a private key, where only certificates belong")
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text.encode("ascii", "ignore").decode())
     except (ssl.SSLError, ValueError):
-        return "holds no valid PEM certificate"
-    return None
+        raise ValueError("holds no valid PEM certificate") from None
+
+
+def _snapshots(files: Mapping[str, bytes], names: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name in sorted(names):
+        if name == snapshot_of(zone := posixpath.basename(name).removesuffix(".json")):
+            try:
+                yield zone, json_object(decode(name, files[name]))
+            except ValueError as fault:
+                raise refusal(name, 0, f"{fault}; delete it and run zonemesh contracts DIR") from None

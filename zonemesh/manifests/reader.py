@@ -5,6 +5,7 @@ version and `no` a name. Reading libyaml's events also keeps deep nesting and al
 """
 
 import codecs
+import json
 from sys import intern
 from typing import Any
 
@@ -12,13 +13,11 @@ import yaml
 from yaml._yaml import CParser
 
 from zonemesh.errors import Invalid, Problem
-from zonemesh.manifests.scalars import Unquoted
+from zonemesh.manifests.scalars import MAX_DEPTH, TOO_DEEP, Unquoted
 from zonemesh.manifests.source import Outline
 
 MAX_BYTES = 64 * 2**20
-MAX_DEPTH = 64
 TOO_LARGE = "the file is larger than 64 MiB; split it"
-TOO_DEEP = f"values are nested deeper than {MAX_DEPTH} levels; flatten them"
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _SPECIAL = frozenset(("", *"~nNtTfF+-.0123456789"))
 _TAGS = frozenset(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "map", "seq", "merge"))
@@ -49,6 +48,17 @@ def decode(file: str, data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\n\ufeff", "\n")  # joined files keep a mark at each seam
 
 
+def json_object(text: str) -> dict[str, Any]:
+    """The message of the ValueError continues a sentence about the file."""
+    try:
+        value = json.loads(text.encode())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"is not valid JSON ({error})") from None
+    if not isinstance(value, dict):
+        raise ValueError("must hold a JSON object")
+    return value
+
+
 def read(file: str, data: bytes) -> tuple[list[tuple[Any, Outline]], list[Problem]]:
     """The documents of a file, and their repeated keys. Raises Invalid if it cannot be read to the end."""
     text = decode(file, data)
@@ -73,7 +83,7 @@ def read(file: str, data: bytes) -> tuple[list[tuple[Any, Outline]], list[Proble
 class _Reader:
     def __init__(self, file: str, text: str) -> None:
         self.file = file
-        self.parser = CParser(text)
+        self.parser: Any = CParser(text)
         self.room = MAX_BYTES - len(text)
         """What aliases may still add."""
         self.anchors: dict[str, Any] = {}
@@ -85,7 +95,7 @@ class _Reader:
         while event := self.parser.get_event():
             if type(event) is yaml.DocumentStartEvent:
                 self.anchors.clear()
-                first: Any = self.parser.get_event()
+                first = self.parser.get_event()
                 self.outline = Outline(first.start_mark.line + 1)
                 documents.append((self.value(first, 1), self.outline))
         return documents, self.problems
@@ -110,7 +120,6 @@ class _Reader:
 
     def sequence(self, depth: int) -> list[Any]:
         items: list[Any] = []
-        event: Any
         while type(event := self.parser.get_event()) is not yaml.SequenceEndEvent:
             self.outline.entries += (depth, len(items), event.start_mark.line + 1 - self.outline.line)
             items.append(self.value(event, depth + 1))
@@ -119,7 +128,6 @@ class _Reader:
     def mapping(self, depth: int) -> dict[str, Any]:
         members: dict[str, Any] = {}
         next_event, entries, first = self.parser.get_event, self.outline.entries, self.outline.line - 1
-        event: Any
         while type(event := next_event()) is yaml.ScalarEvent:
             key = intern(event.value)
             if key in members:

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, StringConstraints
 from pydantic_core import core_schema
 
+MAX_DEPTH = 64
+TOO_DEEP = f"values are nested deeper than {MAX_DEPTH} levels; flatten them"
 PATTERNS: dict[str, str] = {}
 """Each pattern, in the words of an error message."""
 
@@ -184,18 +186,21 @@ class Unquoted(str):
     LOOK = re.compile(r"true|True|TRUE|false|False|FALSE|[-+]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][-+]?[0-9]++)?")
 
 
-def _json(value: Any) -> Any:
+def _json(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise ValueError(TOO_DEEP)
     if isinstance(value, dict):
-        return {str(key): _json(item) for key, item in value.items()}
+        return {str(key): _json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_json(item) for item in value]
+        return [_json(item, depth + 1) for item in value]
     if isinstance(value, Unquoted):
         if value[0] in "tTfF":
             return value[0] in "tT"
-        if not math.isfinite(float(value)):
-            raise ValueError("has a number too large for JSON; put it in quotes")
-        return int(value) if value.lstrip("+-").isdigit() else float(value)
-    return value
+        value = int(value) if len(value) < 300 and value.lstrip("+-").isdigit() else float(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("has a number too large for JSON; put it in quotes")
+    # A stack output gives every number as a float, and must give the same filter as the file.
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-JsonObject = Annotated[dict[str, Any], AfterValidator(_json)]
+JsonObject = Annotated[dict[str, Any], AfterValidator(lambda value: _json(value))]
