@@ -6,7 +6,7 @@ deploys it.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from zonemesh import manifests as m
 from zonemesh.errors import Problem
@@ -46,7 +46,24 @@ class Zone:
     namespace: str
     keycloak: Keycloak
     presets: tuple[Preset, ...]
+    """In the order written, which decides among those of a type that has no default."""
     origin: m.Zone
+
+    def preset(self, type: str, feature: str | None = None) -> Preset | None:
+        """The default one among those of this type that have the feature, else the first."""
+        fitting = (one for one in self.presets if one.spec.type == type and (not feature or feature in one.features))
+        return min(fitting, key=lambda one: not one.spec.default, default=None)
+
+    @property
+    def api(self) -> Preset:
+        """The default API preset, which every zone has."""
+        preset = self.preset("API")
+        assert preset
+        return preset
+
+    @property
+    def failover(self) -> Preset | None:
+        return self.preset("API", "ConsumerFailover")
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +165,23 @@ class Status:
     reason: str = "Provisioned"
     message: str = ""
     remedy: str = ""
+    application: m.Application | None = None
+    """The Application that it is, or that provides or requests it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A subscription that nothing but its provider's decisions can hold back."""
+
+    subscription: m.EventSubscription | m.ApiSubscription
+    requestor: m.Application
+    exposure: m.EventExposure | m.ApiExposure
+    provider: m.Application
+    state: Literal["Granted", "Pending", "Semigranted", "Rejected", "Suspended"]
+    approval: m.Approval | None
+    """The one that holds the latest decision."""
+    granted: m.Decision | None
+    """The decision on the version that runs, which may be an earlier one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,3 +199,4 @@ class Topology:
     subscriptions: tuple[Subscription, ...]
     statuses: tuple[Status, ...]
     warnings: tuple[Problem, ...]
+    requests: tuple[Request, ...] = ()

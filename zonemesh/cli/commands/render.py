@@ -1,0 +1,48 @@
+"""`zonemesh render`."""
+
+from typing import Annotated
+
+import typer
+
+from zonemesh.cli.commands import AsJson, Folder, print_json
+from zonemesh.errors import Failure
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(render)
+
+
+def render(
+    folder: Folder,
+    deck: Annotated[
+        str | None, typer.Option(metavar="GATEWAY", help="Print this gateway's Kong entities as a decK file instead.")
+    ] = None,
+    show_secrets: Annotated[bool, typer.Option("--show-secrets", help="With --deck, fill in the secrets.")] = False,
+    _json: AsJson = True,
+) -> None:
+    """Print every declared and derived object with its status, as JSON.
+
+    Example: zonemesh render stacks/dev --deck dataplane1-standard
+    """
+    from zonemesh import estate as estates
+
+    if show_secrets and deck is None:
+        raise Failure("--show-secrets has an effect only with --deck; add --deck GATEWAY, or use zonemesh secrets")
+    estate = estates.read(folder)
+    if deck is None:
+        from zonemesh.review import render as objects
+
+        print_json(list(objects.render(estate.manifests, estate.topology)))
+        return
+
+    from zonemesh.manifests import MASK, suggest
+    from zonemesh.review import deck as decks
+
+    if deck not in estate.topology.gateways:
+        raise Failure(f"there is no gateway {deck!r}; {suggest(deck, estate.topology.gateways)}")
+    if show_secrets:
+        from zonemesh.operate.secrets import revealer
+
+        print_json(decks.deck(estate, deck, revealer(folder, estate)))
+    else:
+        print_json(decks.deck(estate, deck, lambda _: MASK))

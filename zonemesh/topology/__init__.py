@@ -1,0 +1,85 @@
+"""The second stage: from checked manifests to zones, identities, routes and subscriptions, with the rules between them.
+
+It is a pure function, and the order of its input never changes its result.
+"""
+
+from datetime import datetime
+
+from zonemesh import manifests as m
+from zonemesh.errors import warnings_of
+from zonemesh.topology import gateways, mesh, zones
+from zonemesh.topology.draft import Draft
+from zonemesh.topology.values import (
+    Backend,
+    Client,
+    Consumer,
+    ConsumeRoute,
+    Gateway,
+    Keycloak,
+    Links,
+    Preset,
+    Realm,
+    Request,
+    Route,
+    Status,
+    Subscription,
+    Topology,
+    Zone,
+)
+
+__all__ = [
+    "Backend",
+    "Client",
+    "ConsumeRoute",
+    "Consumer",
+    "Gateway",
+    "Keycloak",
+    "Links",
+    "Preset",
+    "Realm",
+    "Request",
+    "Route",
+    "Status",
+    "Subscription",
+    "Topology",
+    "Zone",
+    "build",
+]
+
+
+def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
+    """Raises Invalid with every broken rule. `now` only decides which approvals are warned about as expired."""
+    draft = Draft(manifests)
+    zones.derive(draft)
+    mesh.derive(draft)
+    gateways.derive(draft)
+    _check_settings(draft)
+    draft.report(manifests.environment, None, {})
+    return Topology(
+        environment=draft.environment,
+        zones=dict(sorted(draft.zones.items())),
+        realms=tuple(realm for _, realm in sorted(draft.realms.items())),
+        clients=tuple(sorted(draft.clients, key=lambda one: (one.zone, one.realm, one.client_id))),
+        gateways=dict(sorted(draft.gateways.items())),
+        consumers=tuple(sorted(draft.consumers, key=lambda one: (one.gateway, one.spec.name))),
+        routes=tuple(sorted(draft.routes, key=lambda one: (one.gateway, one.name))),
+        backends=dict(sorted(draft.backends.items())),
+        subscriptions=tuple(sorted(draft.subscriptions, key=lambda one: (one.backend, one.id))),
+        statuses=tuple(sorted(draft.statuses, key=lambda one: _identity(one.origin))),
+        warnings=warnings_of(draft.problems),
+        requests=tuple(sorted(draft.requests, key=lambda one: _identity(one.subscription))),
+    )
+
+
+def _identity(one: m.Manifest) -> tuple[str, ...]:
+    return one.kind, one.name, one.metadata.namespace or "", one.remote or ""
+
+
+def _check_settings(draft: Draft) -> None:
+    own_zones = [name for name, zone in draft.zones.items() if not zone.origin.remote]
+    own_gateways = [name for name, gateway in draft.gateways.items() if not gateway.origin.remote]
+    for settings in draft.manifests.of(m.Settings):
+        for key, kind, known in ("zones", "Zone", own_zones), ("gateways", "gateway", own_gateways):
+            for index, entry in enumerate(getattr(settings.spec, key)):
+                if entry.name not in known:
+                    draft.missing(settings, f"spec.{key}[{index}].name", kind, m.ObjectRef(name=entry.name), known)

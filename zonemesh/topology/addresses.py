@@ -1,0 +1,110 @@
+"""Paths, URLs and the names made from them."""
+
+import ipaddress
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from zonemesh import manifests as m
+
+_TO_HYPHENS = str.maketrans(" _/\\", "----")
+_NUMERIC_HOST = re.compile(r"(.*\.)?([0-9]+|0x[0-9a-f]*)")
+
+
+def join(base: str, path: str) -> str:
+    """One clean path: no repeated slashes, no `.` or `..`, no trailing slash."""
+    return posixpath.normpath("/" + f"{base}/{path}".lstrip("/"))
+
+
+def join_url(url: str, path: str) -> str:
+    """As `join`, below a URL. Here a trailing slash of the path survives."""
+    parts = urlsplit(url)
+    joined = join(parts.path, path).rstrip("/") + ("/" if path.endswith("/") else "")
+    return f"{parts.scheme}://{parts.netloc}{joined}"
+
+
+def published(preset: m.Preset) -> str:
+    """A preset's first URL that is not hidden, spelt as it was written."""
+    url = next(url for url in preset.urls if not url.hidden)
+    host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
+    return f"{url.scheme}://{host}{f':{url.port}' if url.port else ''}{url.base_path}"
+
+
+def hosts_of(presets: Iterable[m.Preset]) -> tuple[str, ...]:
+    return tuple(sorted({url.hostname for preset in presets for url in preset.urls}))
+
+
+def paths_of(presets: Iterable[m.Preset], *paths: str) -> tuple[str, ...]:
+    """Each path below each base path."""
+    bases = {url.base_path for preset in presets for url in preset.urls}
+    return tuple(joined for path in paths for joined in sorted({join(base, path) for base in bases}))
+
+
+def is_below(path: str, prefix: str) -> bool:
+    return f"{path}/".startswith(prefix.rstrip("/") + "/")
+
+
+@lru_cache(maxsize=256)
+def target(url: str, weight: int | None = None, zone: str | None = None) -> m.Target:
+    parts = urlsplit(url)
+    secure = parts.scheme == "https"
+    return m.Target.model_construct(
+        scheme="https" if secure else "http",
+        hostname=parts.hostname or "",
+        port=parts.port or (443 if secure else 80),
+        path=parts.path,
+        weight=weight,
+        zone_name=zone,
+    )
+
+
+@lru_cache(maxsize=256)
+def backend(url: str) -> m.Backend:
+    return m.Backend.model_construct(upstreams=(target(url),))
+
+
+def route_name(text: str) -> str:
+    """The operators' name for a route, so that theirs can be adopted."""
+    name = text.translate(_TO_HYPHENS).lower().strip("-")
+    if len(name) <= 253:
+        return name
+    digest = 0x811C9DC5  # 32-bit FNV-1a
+    for byte in f"(string){name}".encode():
+        digest = (digest ^ byte) * 0x01000193 % 2**32
+    return name[:16] + str(digest).translate(str.maketrans("0123456789", "456789bcdf")) + name[-16:]
+
+
+def host_of(url: str) -> str:
+    return (urlsplit(url).hostname or "").removesuffix(".")
+
+
+def server_of(url: str) -> tuple[str, int, str]:
+    """Equal for two spellings of one address."""
+    address = target(url)
+    return address.hostname.removesuffix("."), address.port, address.path.rstrip("/")
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    if ":" not in host and not host[-1:].isdigit():
+        return None
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else f".{host}".endswith(".localhost")
+
+
+def is_internal(host: str) -> bool:
+    """Whether a gateway that calls this host would reach itself, its cluster or its machine's metadata."""
+    if address := _address(host):
+        return address.is_loopback or address.is_unspecified or address.is_link_local
+    if _NUMERIC_HOST.fullmatch(host):  # resolvers read 127.1 and 0x7f.0.0.1 as addresses too
+        return True
+    return "." not in host or ".svc." in f"{host}." or f".{host}".endswith((".localhost", ".cluster.local"))

@@ -1,0 +1,197 @@
+"""The topology while it grows, and the steps that every domain takes in the same way."""
+
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from zonemesh import manifests as m
+from zonemesh.errors import Problem
+from zonemesh.topology import addresses
+from zonemesh.topology.values import (
+    Backend,
+    Client,
+    Consumer,
+    Gateway,
+    Realm,
+    Request,
+    Route,
+    Status,
+    Subscription,
+    Zone,
+)
+
+Ref = dict[str, str]
+
+
+class Blocked(NamedTuple):
+    """Why a valid object is not deployed."""
+
+    reason: Literal["PreconditionNotMet", "AccessDenied", "ApprovalPending"]
+    path: str
+    message: str
+    fix: str
+
+
+def label(one: m.Manifest) -> str:
+    """An object and its place, for a message about another one."""
+    place = f"zone {one.remote}'s contract" if one.remote else one.source.file
+    return f"{one.kind} {one.name!r}" + (f" in {place}" if place else "")
+
+
+class Draft:
+    def __init__(self, manifests: m.Manifests) -> None:
+        self.manifests = manifests
+        self.environment = manifests.environment.name
+        self.realm = manifests.environment.realm_name
+        self.zones: dict[str, Zone] = {}
+        self.realms: dict[tuple[str, str], Realm] = {}
+        self.clients: list[Client] = []
+        self.gateways: dict[str, Gateway] = {}
+        self.consumers: list[Consumer] = []
+        self.routes: list[Route] = []
+        self.backends: dict[str, Backend] = {}
+        self.subscriptions: list[Subscription] = []
+        self.requests: list[Request] = []
+        self.statuses: list[Status] = []
+        self.problems: list[Problem] = []
+        self.referenced = {one.name: one.spec.stack.rpartition(".")[0] for one in manifests.of(m.ZoneReference)}
+        """The zones of other repositories, each with what the names of its repository's stacks share."""
+        self._claims: dict[Hashable, tuple[m.Manifest, str]] = {}
+
+    def error(self, one: m.Manifest, path: str, message: str, fix: str) -> None:
+        self.problems.append(one.error(path, message, fix))
+
+    def warn(self, one: m.Manifest, path: str, message: str, fix: str) -> None:
+        """Another repository hears of its own objects from its own runs."""
+        if not one.remote:
+            self.problems.append(one.warning(path, message, fix))
+
+    def claim(self, key: Hashable, one: m.Manifest, path: str, what: str, fix: str) -> bool:
+        """Take what only one object may have. In a clash with one of ours, a remote object is at fault."""
+        claim = (one, path)
+        first = self._claims.setdefault(key, claim)
+        if first is claim:
+            return True
+        winner, loser = (claim, first) if first[0].remote and not one.remote else (first, claim)
+        self.error(*loser, f"{what} is taken by {label(winner[0])}", fix)
+        self._claims[key] = winner
+        return winner is claim
+
+    def zone(self, one: m.Manifest, path: str, reference: m.ObjectRef) -> Zone | None:
+        """The zone in which an object lives. A repository, like a contract, speaks only for its own."""
+        name = reference.name
+        zone = self.zones.get(name)
+        if not self.speaks_for(one, path, name):
+            return None
+        if zone and self.is_in(reference, zone.origin.metadata.namespace or self.environment, zone.namespace):
+            return zone
+        self.missing(one, path, "Zone", reference, self.zones)
+        return None
+
+    def speaks_for(self, one: m.Manifest, path: str, zone: str | None) -> bool:
+        if one.remote and zone != one.remote:
+            self.error(one, path, f"the contract of zone {one.remote} speaks only for that zone", "remove it there")
+        elif not one.remote and zone in self.referenced:
+            self.error(one, path, f"zone {zone} belongs to another repository", "declare this object there")
+        else:
+            return True
+        return False
+
+    def is_in(self, reference: m.ObjectRef, *namespaces: str | None) -> bool:
+        return reference.namespace in (None, self.environment, *namespaces)
+
+    def missing(self, one: m.Manifest, path: str, kind: str, reference: m.ObjectRef, known: Iterable[str] = ()) -> None:
+        where = f" in namespace {reference.namespace!r}" if reference.namespace else ""
+        others = sorted(set(known) - {reference.name})
+        fix = m.suggest(reference.name, others) if others else "declare it, or correct the reference"
+        self.error(one, path, f"there is no {kind} {reference.name!r}{where}", fix)
+
+    def together(self, zone: str, other: str) -> bool:
+        """Whether one repository deploys both zones, so that they can share a secret."""
+        return self.referenced.get(zone) == self.referenced.get(other)
+
+    def ref(self, name: str, zone: str) -> Ref:
+        """The reference to a derived object."""
+        return {"name": name, "namespace": self.zones[zone].namespace}
+
+    def report(
+        self, one: m.Manifest, zone: str | None, fields: dict[str, Any], application: m.Application | None = None
+    ) -> None:
+        self.statuses.append(Status(one, zone, _filled(fields), application=application))
+
+    def block(
+        self,
+        one: m.Manifest,
+        zone: str | None,
+        fields: dict[str, Any],
+        why: Blocked,
+        application: m.Application | None = None,
+    ) -> None:
+        self.statuses.append(Status(one, zone, _filled(fields), False, why.reason, why.message, why.fix, application))
+        self.warn(one, why.path, f"{why.reason}: {why.message}", why.fix)
+
+    def add_route(self, name: str, gateway: str, origin: m.Manifest, **spec: Any) -> Route:
+        route = Route(name, gateway, self.route_spec(gateway, **spec), origin)
+        self.routes.append(route)
+        return route
+
+    def route_spec(self, gateway: str, **spec: Any) -> m.RouteSpec:
+        return m.RouteSpec.model_construct(gateway_ref=self.object_ref(gateway, gateway), **spec)
+
+    def object_ref(self, name: str, gateway: str) -> m.ObjectRef:
+        """The reference to a derived object on one of a zone's gateways."""
+        return _object_ref(name, self.zones[self.gateways[gateway].zone or ""].namespace)
+
+    def security(self, issuers: Iterable[str] = (), **rest: Any) -> m.RouteSecurity:
+        trusted = tuple(sorted(set(issuers)))
+        return m.RouteSecurity.model_construct(realm_name=self.realm, trusted_issuers=trusted, **rest)
+
+    def add_consumer(
+        self, name: str, gateway: str, username: str, origin: m.Manifest, security: m.Security | None = None
+    ) -> None:
+        spec = m.ConsumerSpec.model_construct(
+            gateway=self.object_ref(gateway, gateway), name=username, security=security
+        )
+        self.consumers.append(Consumer(name, gateway, spec, origin))
+
+    def add_client(
+        self, name: str, zone: Zone, realm: str, client_id: str, secret: m.Secret, origin: m.Manifest, path: str
+    ) -> Client:
+        own = self.realms.get((zone.name, realm))
+        issuer = own.issuer if own else f"{zone.keycloak.base_url}/realms/{realm}"
+        origins = zone.origin.spec.identity_providers[0].allowed_origins if realm == self.realm else ()
+        token_url = f"{issuer}/protocol/openid-connect/token"
+        client = Client(name, zone.name, realm, client_id, secret, token_url, tuple(sorted(origins)), origin)
+        what = f"client {client_id!r} in realm {realm} of zone {zone.name}"
+        if self.claim(("client", zone.name, realm, client_id), origin, path, what, "choose another client ID"):
+            self.clients.append(client)
+        return client
+
+    def check_encrypted(self, one: m.Manifest, path: str, url: str | None) -> None:
+        """Credentials go to this URL."""
+        if url and url.startswith("http:") and not one.remote:
+            host = addresses.host_of(url)
+            if not addresses.is_loopback(host) and not self.manifests.settings.allows(host):
+                fix = f"use https, or add {host} to allowedHosts in Settings"
+                self.error(one, path, "credentials would be sent without TLS", fix)
+
+    def forbids(self, url: str) -> bool:
+        """Whether a team may not point a gateway at this URL."""
+        host = addresses.host_of(url)
+        return addresses.is_internal(host) and not self.manifests.settings.allows(host)
+
+    def check_target(self, one: m.Manifest, path: str, url: str) -> None:
+        """A remote object's URL is called by a gateway of its own repository, whose Settings count."""
+        if not one.remote and self.forbids(url):
+            host = addresses.host_of(url)
+            fix = f"use a public name, or ask the platform team to add {host} to allowedHosts in Settings"
+            self.error(one, path, f"{host} is the gateway's own machine or inside its cluster", fix)
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value or value is False}
+
+
+@lru_cache(maxsize=4096)
+def _object_ref(name: str, namespace: str) -> m.ObjectRef:
+    return m.ObjectRef.model_construct(name=name, namespace=namespace)

@@ -1,0 +1,135 @@
+"""The gateway domain: declared Gateways, Routes, Consumers and ConsumeRoutes, among the derived ones."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from zonemesh import manifests as m
+from zonemesh.topology import addresses
+from zonemesh.topology.draft import Draft, label
+from zonemesh.topology.values import Consumer, ConsumeRoute, Gateway, Route
+from zonemesh.topology.zones import add_gateway
+
+
+def derive(draft: Draft) -> None:
+    """Comes last, since a ConsumeRoute may name any route and any consumer."""
+    for gateway in draft.manifests.of(m.Gateway):
+        add_gateway(draft, Gateway(gateway.name, None, gateway.spec, gateway), "metadata.name", "spec.admin.url")
+        draft.check_encrypted(gateway, "spec.admin.issuerUrl", gateway.spec.admin.issuer_url)
+        draft.report(gateway, None, {})
+    for consumer in draft.manifests.of(m.Consumer):
+        if on := _gateway(draft, consumer, "spec.gateway", consumer.spec.gateway):
+            draft.consumers.append(Consumer(consumer.name, on.name, consumer.spec, consumer))
+            draft.report(consumer, on.zone, {})
+    declared = [
+        Route(route.name, on.name, route.spec, route)
+        for route in draft.manifests.of(m.Route)
+        if (on := _gateway(draft, route, "spec.gatewayRef", route.spec.gateway_ref))
+    ]
+    draft.routes += declared
+    if declared or draft.manifests.of(m.ConsumeRoute):
+        _admit_consumers(draft)
+
+
+def _gateway(draft: Draft, one: m.Manifest, path: str, reference: m.ObjectRef) -> Gateway | None:
+    gateway = draft.gateways.get(reference.name)
+    if not gateway or not draft.is_in(reference, _namespace(draft, gateway, gateway.origin) or reference.namespace):
+        draft.missing(one, path, "gateway", reference, draft.gateways)
+        return None
+    return gateway if draft.speaks_for(one, path, gateway.zone) else None
+
+
+def _namespace(draft: Draft, gateway: Gateway, origin: m.Manifest) -> str | None:
+    if gateway.zone and not isinstance(origin, m.Route):
+        return draft.zones[gateway.zone].namespace
+    return origin.metadata.namespace
+
+
+def _admit_consumers(draft: Draft) -> None:
+    consumers = {(consumer.gateway, consumer.spec.name) for consumer in draft.consumers}
+    named: dict[str, list[Route]] = defaultdict(list)
+    for route in draft.routes:
+        named[route.name].append(route)
+    added: dict[int, list[ConsumeRoute]] = defaultdict(list)
+    for one in draft.manifests.of(m.ConsumeRoute):
+        if consumed := _consumed(draft, one, named.get(one.spec.route.name, [])):
+            if (consumed.gateway, one.spec.consumer_name) not in consumers:
+                message = f"gateway {consumed.gateway} has no consumer {one.spec.consumer_name!r}"
+                draft.error(one, "spec.consumerName", message, "declare a Consumer with that spec.name on it")
+            added[id(consumed)].append(ConsumeRoute(one.name, consumed.gateway, one.spec, one))
+            draft.report(one, draft.gateways[consumed.gateway].zone, {})
+    draft.routes = [route for routes in named.values() for route in _link(draft, routes, added)]
+    for route in draft.routes:
+        if isinstance(route.origin, m.Route):
+            for index, name in enumerate(route.spec.security.default_consumers if route.spec.security else ()):
+                if (route.gateway, name) not in consumers:
+                    message = f"gateway {route.gateway} has no consumer {name!r}, so this admits nobody"
+                    draft.warn(route.origin, f"spec.security.defaultConsumers[{index}]", message, "declare a Consumer")
+            names = [one.spec.consumer_name for one in route.direct]
+            draft.report(route.origin, draft.gateways[route.gateway].zone, {"consumers": names})
+
+
+def _consumed(draft: Draft, one: m.ConsumeRoute, routes: list[Route]) -> Route | None:
+    """The route that a ConsumeRoute names: in the namespace given, else the only one, else its neighbour."""
+    reference = one.spec.route
+    spaces = [(route, _namespace(draft, draft.gateways[route.gateway], route.origin)) for route in routes]
+    fitting = [route for route, space in spaces if space == (reference.namespace or one.metadata.namespace)]
+    fitting = fitting or [route for route, space in spaces if not (space and reference.namespace)]
+    fitting = [route for route in fitting if bool(route.origin.remote) == bool(one.remote)] or fitting
+    if len(fitting) == 1:
+        return fitting[0] if draft.speaks_for(one, "spec.route", draft.gateways[fitting[0].gateway].zone) else None
+    if fitting:
+        fix = "add the namespace of the one that you mean: " + ", ".join(sorted({s for _, s in spaces if s}))
+        draft.error(one, "spec.route", f"several Routes are named {reference.name!r}", fix)
+    else:
+        draft.missing(one, "spec.route", "Route", reference)
+    return None
+
+
+def _link(draft: Draft, routes: list[Route], added: dict[int, list[ConsumeRoute]]) -> list[Route]:
+    """Give the routes of one name their declared ConsumeRoutes."""
+    if not any(id(route) in added for route in routes):
+        return routes
+    linked = []
+    for route in routes:
+        own = added.get(id(route), [])
+        direct = _once(draft, [*route.direct, *own], alike=False)
+        passed = [one for other in routes if _reaches(other, route) for one in added.get(id(other), ())]
+        same_name = _once(draft, [*route.same_name, *own, *passed], alike=True)
+        linked.append(replace(route, direct=direct, same_name=same_name))
+        if route.spec.type == "proxy" and not any(_reaches(route, other) for other in routes):
+            for one in own:
+                if one.spec.security and one.spec.security.m2m:
+                    message = "has no effect, since its proxy route forwards to no declared Route of the same name"
+                    draft.warn(one.origin, "spec.security", message, "set it where the primary route is declared")
+    return linked
+
+
+def _reaches(sender: Route, receiver: Route) -> bool:
+    """Whether calls to one route can end at the other. A shared name alone must not hand over credentials."""
+    if sender is receiver or sender.spec.type == "primary" or receiver.spec.type == "proxy":
+        return False
+    failover, spec = sender.spec.traffic.failover, receiver.spec
+    hops = (*sender.spec.backend.upstreams, *(failover.targets if failover and sender.spec.type == "proxy" else ()))
+    return any(
+        (not spec.hostnames or hop.hostname in spec.hostnames)
+        and any(addresses.is_below(hop.path, path) for path in spec.paths)
+        for hop in hops
+    )
+
+
+def _once(draft: Draft, consume_routes: list[ConsumeRoute], alike: bool) -> tuple[ConsumeRoute, ...]:
+    """Sorted, with one for each consumer. With `alike`, more are allowed as long as they agree."""
+    ordered = sorted(consume_routes, key=lambda one: (one.spec.consumer_name, bool(one.origin.remote), one.gateway))
+    firsts: dict[str, ConsumeRoute] = {}
+    for one in ordered:
+        first = firsts.setdefault(one.spec.consumer_name, one)
+        message = f"{label(first.origin)} already admits {one.spec.consumer_name!r} to this route"
+        if first is not one and not alike:
+            draft.error(one.origin, "spec.consumerName", message, "remove one of them")
+        elif first.gateway != one.gateway and _credentials(first) != _credentials(one):
+            draft.error(one.origin, "spec.security", f"{message}, with other credentials or scopes", "make them equal")
+    return tuple(ordered)
+
+
+def _credentials(one: ConsumeRoute) -> object:
+    return one.spec.security and one.spec.security.document()
