@@ -5,23 +5,29 @@ import os
 import secrets
 import shutil
 import signal
+import ssl
 import tarfile
 from collections.abc import Generator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import httpx
 
 from zonemesh.errors import Failure
 from zonemesh.sandbox import tools
-from zonemesh.sandbox.processes import LOOPBACK, Server, free_ports, listens
+from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, guarded, listens
 
 VERSION = "26.7.3"
 ADMIN = "admin"
 _SHA256 = "77657f30b7e90d70f727712ce1c967f430fd6a5e9f458d32d8c6df0635345f47"
+_DATABASE = "keycloak.mv.db"
 _KEEPER = "sandbox"
 """A service account of our own in `master`, which works whatever becomes of the admin's password."""
+
+_PLAIN: dict[str, Any] = {"timeout": 120, "trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+"""For HTTP on loopback: no proxy, and no time spent on loading certificates."""
 
 _JVM = (
     "-XX:TieredStopAtLevel=1",
@@ -91,21 +97,19 @@ def _prepare(folder: Path, java: Path) -> None:
     tools.say("Preparing Keycloak's database (once)")
     secret = secrets.token_urlsafe()
     (folder / "secret").write_text(secret)
-    server, (port,) = Server(folder / "template"), free_ports(1)
+    server, port = Server(folder / "first/servers/keycloak"), free_port()
     accounts = {"USERNAME": ADMIN, "PASSWORD": secrets.token_urlsafe(), "CLIENT_ID": _KEEPER, "CLIENT_SECRET": secret}
-    try:
+    with guarded(folder / "first"):
         command = _command(java, home, f"-XX:ArchiveClassesAtExit={folder}/classes.jsa")
         _launch(server, command, port, **{f"KC_BOOTSTRAP_ADMIN_{key}": value for key, value in accounts.items()})
         keycloak = Keycloak(f"http://{LOOPBACK}:{port}/auth", secret)
         server.wait_until(keycloak.answers)
-        keycloak.admin.post("realms", json={"realm": "warm", "enabled": True}).raise_for_status()
-        client = {"clientId": "warm", "secret": secret, "serviceAccountsEnabled": True}
-        keycloak.admin.post("realms/warm/clients", json=client).raise_for_status()
+        keycloak.add_realm("warm")
+        keycloak.add_client("warm", "warm", secret)
         keycloak.token("warm", "warm", secret)
         keycloak.reset(secrets.token_urlsafe())
         server.stop(signal.SIGTERM)
-    finally:
-        server.stop()
+        (server.folder / _DATABASE).rename(folder / _DATABASE)
 
 
 @cache
@@ -120,8 +124,8 @@ def start(server: Server, port: int) -> None:
     """Start a Keycloak without waiting for it. One that ran in this folder before keeps its data."""
     java, folder = installation()
     server.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not (database := server.folder / "keycloak.mv.db").exists():
-        shutil.copyfile(folder / "template" / database.name, database)
+    if not (database := server.folder / _DATABASE).exists():
+        shutil.copyfile(folder / _DATABASE, database)
     _launch(server, _command(java, folder / "home", f"-XX:SharedArchiveFile={folder}/classes.jsa"), port)
 
 
@@ -135,12 +139,12 @@ class Keycloak:
     @cached_property
     def http(self) -> httpx.Client:
         """Calls relative to `url`, with no credentials."""
-        return httpx.Client(base_url=self.url, timeout=120, trust_env=False, verify=False)  # plain HTTP on loopback
+        return httpx.Client(base_url=self.url, **_PLAIN)
 
     @cached_property
     def admin(self) -> httpx.Client:
         """Calls relative to `<url>/admin/`, such as `realms/dev/clients`, with all rights."""
-        return httpx.Client(base_url=f"{self.url}/admin", auth=self._Login(self), timeout=120, trust_env=False)
+        return httpx.Client(base_url=f"{self.url}/admin", auth=self._Login(self), **_PLAIN)
 
     class _Login(httpx.Auth):
         def __init__(self, keycloak: "Keycloak") -> None:
@@ -164,7 +168,7 @@ class Keycloak:
         answer = self.http.post(f"realms/{realm}/protocol/openid-connect/token", data=form)
         return str(answer.raise_for_status().json()["access_token"])
 
-    def client(self, realm: str, client_id: str) -> dict[str, object] | None:
+    def client(self, realm: str, client_id: str) -> dict[str, Any] | None:
         """A client's representation, which holds its `secret`."""
         found = self.admin.get(f"realms/{realm}/clients", params={"clientId": client_id}).raise_for_status().json()
         return found[0] if found else None
@@ -174,10 +178,23 @@ class Keycloak:
         found = self.admin.get("realms", params={"briefRepresentation": True}).raise_for_status().json()
         return sorted(realm["realm"] for realm in found if realm["realm"] != "master")
 
+    def add_realm(self, realm: str) -> None:
+        if realm not in ("master", *self.realms()):
+            self.admin.post("realms", json={"realm": realm, "enabled": True}).raise_for_status()
+
+    def add_client(self, realm: str, client_id: str, secret: str) -> None:
+        """One that can get tokens, unless the realm has a client of that ID."""
+        if not self.client(realm, client_id):
+            client = {"clientId": client_id, "secret": secret, "serviceAccountsEnabled": True}
+            self.admin.post(f"realms/{realm}/clients", json=client).raise_for_status()
+
     def reset(self, password: str) -> None:
         """Delete every realm but `master`, and give the admin this password."""
         for realm in self.realms():
             self.admin.delete(f"realms/{realm}").raise_for_status()
+        self.set_password(password)
+
+    def set_password(self, password: str) -> None:
         users = self.admin.get("realms/master/users", params={"username": ADMIN, "exact": True}).raise_for_status()
         path = f"realms/master/users/{users.json()[0]['id']}/reset-password"
         self.admin.put(path, json={"type": "password", "value": password}).raise_for_status()

@@ -1,12 +1,15 @@
 """Servers that outlive the command that starts them, and can be found again to be stopped."""
 
 import os
+import secrets
+import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,9 +23,11 @@ _PATIENCE = 600
 _LAUNCH = '"$@" >> log 2>&1 & echo $! > pid'
 
 
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((LOOPBACK, 0))).getsockname()[1] for _ in range(count)]
+def free_port() -> int:
+    """From below the range of outgoing connections, so that none takes it before a slow server listens."""
+    while True:
+        with suppress(OSError), socket.create_server((LOOPBACK, port := 10_000 + secrets.randbelow(22_000))):
+            return port
 
 
 def listens(port: int) -> bool:
@@ -75,5 +80,29 @@ class Server:
                     time.sleep(0.02)
 
 
-def servers_in(folder: Path) -> Iterable[Server]:
-    return [Server(pid.parent) for pid in sorted(folder.glob("*/pid"))]
+def servers_in(folder: Path) -> list[Server]:
+    return [Server(pid.parent) for pid in sorted(folder.glob("servers/*/pid"))]
+
+
+def remove(folder: Path) -> None:
+    """Stop the servers in `<folder>/servers`, and delete the folder."""
+    for server in servers_in(folder):
+        server.stop()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def guarded(folder: Path, *, keep: bool = False) -> Iterator[None]:
+    """Remove the folder and its servers when the block ends, even by `kill -9`. With `keep`, only when it fails."""
+    command = ["/bin/sh", "-c", 'read -r kept || exec "$@"', "sh", sys.executable, "-P", "-m", __name__, str(folder)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:
+        try:
+            yield
+        except BaseException:
+            guard.communicate()
+            raise
+        guard.communicate(b"\n" if keep else b"")
+
+
+if __name__ == "__main__":
+    remove(Path(sys.argv[1]))

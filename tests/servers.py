@@ -1,0 +1,181 @@
+"""The servers behind the rig. `python -m tests.servers` starts and stops long-lived Keycloaks: see `tests/rig.py`."""
+
+import json
+import os
+import secrets
+import shlex
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from socketserver import BaseRequestHandler, ThreadingTCPServer
+from typing import Any, Self
+
+import httpx
+
+from zonemesh.sandbox import keycloak, processes, tools
+from zonemesh.sandbox.kong import KongStandIn
+from zonemesh.sandbox.processes import LOOPBACK, Server, free_port
+from zonemesh.sandbox.serving import Request, StandIn
+
+RUNNING = "ZONEMESH_TEST_KEYCLOAKS"
+KINDS = ("services", "routes", "plugins", "consumers", "acls", "upstreams")
+
+
+class Pool:
+    """The Keycloaks of one test process, started when first asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        worker, workers = (
+            int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]),
+            os.environ.get("PYTEST_XDIST_WORKER_COUNT"),
+        )
+        self.urls = list(filter(None, os.environ.get(RUNNING, "").split(",")))[worker :: int(workers or 1)]
+
+    def first(self, count: int) -> list[str]:
+        started = [_start(self.folder, free_port()) for _ in range(count - len(self.urls))]
+        for server, url in started:
+            server.wait_until(keycloak.Keycloak(url).answers)
+            self.urls.append(url)
+        return self.urls[:count]
+
+
+def _start(folder: Path, port: int) -> tuple[Server, str]:
+    server = Server(folder / "servers" / f"keycloak-{port}")
+    keycloak.start(server, port)
+    return server, f"http://{LOOPBACK}:{port}/auth"
+
+
+class _Relay(ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 512
+    target: int
+    open: set[socket.socket]
+
+
+class _Copy(BaseRequestHandler):
+    server: _Relay
+
+    def handle(self) -> None:
+        with socket.create_connection((LOOPBACK, self.server.target)) as far:
+            self.server.open.add(self.request)
+            threading.Thread(target=self._copy, args=(far, self.request), daemon=True).start()
+            self._copy(self.request, far)
+            self.server.open.discard(self.request)
+
+    def _copy(self, source: socket.socket, sink: socket.socket) -> None:
+        with suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(1 << 16):
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
+
+
+class Keycloak(keycloak.Keycloak):
+    """A shared Keycloak behind a port of this test's own, so that it stops and starts at once and keeps its data."""
+
+    user = keycloak.ADMIN
+
+    def __init__(self, shared: str, password: str) -> None:
+        self._target, self._port, self.password = httpx.URL(shared).port, free_port(), password
+        self._relay: _Relay | None = None
+        super().__init__(f"http://{LOOPBACK}:{self._port}/auth")
+        self.admin_url = f"{self.url}/admin/realms"
+        self.start()
+        self.reset(password)
+
+    def start(self) -> None:
+        self._relay = _Relay((LOOPBACK, self._port), _Copy)
+        self._relay.target, self._relay.open = self._target, set()
+        threading.Thread(target=self._relay.serve_forever, args=(0.02,), daemon=True).start()
+
+    def stop(self) -> None:
+        if relay := self._relay:
+            self._relay = None
+            relay.shutdown()
+            relay.server_close()
+            for connection in relay.open.copy():
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+
+    def token(self, realm: str, client_id: str, secret: str | None = None) -> str:
+        """Without a secret, with the one that Keycloak has."""
+        return super().token(realm, client_id, secret or self.client(realm, client_id)["secret"])
+
+
+class Kong(KongStandIn):
+    def entities(self, kind: str) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        if kind == "targets":
+            return [
+                t
+                for upstream in self.entities("upstreams")
+                for t in self.entities(f"upstreams/{upstream['id']}/targets")
+            ]
+        target = f"/{kind}?size=1000"
+        while target:
+            status, page = self.call("GET", target)
+            assert status == 200, page
+            found += page["data"]
+            target = page.get("next")
+        return found
+
+    def snapshot(self) -> dict[str, list[dict[str, Any]]]:
+        """All entities, with names in place of IDs, and without times and owner tokens."""
+        rows = {kind: self.entities(kind) for kind in (*KINDS, "targets")}
+        names = {row["id"]: row.get("name") or row.get("username") for kind in rows.values() for row in kind}
+
+        def plain(row: dict[str, Any]) -> dict[str, Any]:
+            kept = {key: value for key, value in row.items() if key not in ("id", "created_at", "updated_at")}
+            kept |= {key: names[row[key]["id"]] for key in ("service", "route", "consumer", "upstream") if row.get(key)}
+            return kept | {
+                "tags": sorted(tag for tag in row.get("tags") or () if not tag.startswith("zonemesh-owner:"))
+            }
+
+        return {kind: sorted(map(plain, rows[kind]), key=lambda row: json.dumps(row, sort_keys=True)) for kind in rows}
+
+    def close(self) -> None:
+        self.stop()
+
+
+class RealKong(Kong):
+    """Passes what it admits on to a real Kong, so that tests keep the stand-in's admission and hooks."""
+
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self._command, self._name, self._lock = shlex.split(command), f"test-{secrets.token_hex(4)}", nullcontext()
+        urls = json.loads(subprocess.check_output([*self._command, "start", self._name]))
+        self._real = httpx.Client(base_url=urls["admin"], timeout=60, trust_env=False)
+        self.front_port = httpx.URL(urls["proxy"]).port
+
+    def start(self, port: int = 0, front_port: int = 0) -> Self:
+        return StandIn.start(self, port)
+
+    def close(self) -> None:
+        self.stop()
+        subprocess.check_output([*self._command, "stop", self._name])
+
+    def _serve(self, request: Request) -> tuple[int, Any]:
+        headers = {
+            name: request.headers[name] for name in ("content-type",) if name in request.headers and request.body
+        }
+        target = f"{request.path}?{request.query_string}".removesuffix("?")
+        answer = self._real.request(request.method, target, content=request.body, headers=headers)
+        return answer.status_code, answer.json() if answer.content else None
+
+
+if __name__ == "__main__":
+    home = tools.cache().resolve() / "test-keycloaks"
+    if sys.argv[1] == "start":
+        servers = [_start(home / str(port), port) for port in (free_port() for _ in range(int(sys.argv[2])))]
+        for server, url in servers:
+            server.wait_until(keycloak.Keycloak(url).answers)
+        print(f"export {RUNNING}={','.join(url for _, url in servers)}")
+    else:
+        for url in os.environ[RUNNING].split(","):
+            processes.remove(home / str(httpx.URL(url).port))
+        print(f"unset {RUNNING}")

@@ -1,0 +1,157 @@
+"""A sandbox's table of addresses, and manifests that use it in place of their own servers."""
+
+import hmac
+import json
+import re
+import secrets
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel
+
+from zonemesh import manifests as m
+from zonemesh.manifests.scalars import Duration
+
+GATEWAYS = "_gateways"
+"""In place of a zone's name: the Keycloak that stands for the issuers of Gateways outside any zone."""
+
+_GIVEN = "$<env:SANDBOX>"
+_FILE = "addresses.json"
+_DEAD_PORT = 1
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def _with(model: _Model, **changes: Any) -> _Model:
+    return model.model_copy(update=changes)
+
+
+def _local(hostname: str) -> str:
+    """Every name under `localhost` is loopback. A name that ends in a wildcard can only be matched, never called."""
+    return hostname if f".{hostname}".endswith((".localhost", "*")) else f"{hostname.replace(':', '-')}.localhost"
+
+
+def _given(secret: m.Secret) -> m.Secret:
+    return replace(secret, written=_GIVEN)
+
+
+def _with_password(redis: m.Redis | None) -> m.Redis | None:
+    unknown = redis and redis.password.form in ("empty", "rotate")
+    return _with(redis, password=_given(redis.password)) if redis and unknown else redis
+
+
+@dataclass
+class Addresses:
+    """A server that is missing here gets a dead address, so previews work and nothing reaches the original."""
+
+    seed: str = field(default_factory=secrets.token_hex, repr=False)
+    keycloaks: dict[str, str] = field(default_factory=dict)
+    """By zone, the URL that ends in `/auth`."""
+    kongs: dict[str, str] = field(default_factory=dict)
+    """By gateway, the Admin API's URL."""
+    fronts: dict[str, int] = field(default_factory=dict)
+    """By gateway, the port that takes traffic."""
+    real_kongs: list[str] = field(default_factory=list)
+    horizons: dict[str, str] = field(default_factory=dict)
+    settle: bool = False
+    """Keep the manifests' settle time, which only a real Kong needs."""
+    official: bool = False
+    """Keep the manifests' choice of Kong plugin, since the official ones are at hand."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Addresses":
+        return cls(**json.loads((folder / _FILE).read_bytes()))
+
+    def write(self, folder: Path) -> None:
+        (draft := folder / f"{_FILE}.new").write_text(json.dumps(asdict(self), indent=2))
+        draft.replace(folder / _FILE)
+
+    @property
+    def password(self) -> str:
+        """What the sandbox's servers were given."""
+        return self.value_of(m.Secret(_GIVEN))
+
+    def value_of(self, secret: m.Secret) -> str:
+        """The same for the same reference, wherever it is used. Clear text stays."""
+        if not secret.reference:
+            return secret.written
+        return "sandbox" + hmac.new(self.seed.encode(), secret.written.encode(), "sha256").hexdigest()[:24]
+
+    def keycloak(self, zone: str) -> str:
+        return self.keycloaks.get(zone) or f"{_dead('keycloak', zone)}/auth"
+
+    def gateway_issuer(self, gateway: str) -> str:
+        return f"{self.keycloak(GATEWAYS)}/realms/gateway-{gateway}"
+
+    def relocate(self, manifests: m.Manifests) -> m.Manifests:
+        """Doing it twice changes nothing more: a peer's contract comes relocated."""
+        issuers = {
+            host: self.keycloak(zone.name)
+            for zone in manifests.of(m.Zone)
+            for provider in zone.spec.identity_providers
+            for host in (provider.issuer_hostname, urlsplit(provider.admin.url or "").hostname)
+            if host and host != "127.0.0.1"
+        }
+        objects = [self._moved(manifest, issuers) for manifest in manifests.all]
+        if not self.settle and not manifests.of(m.Settings):
+            objects.append(self._moved(m.Settings.model_construct(metadata=manifests.environment.metadata), issuers))
+        return manifests.replace(objects)
+
+    def _moved(self, manifest: m.Manifest, issuers: dict[str, str]) -> m.Manifest:
+        match manifest:
+            case m.Zone():
+                return _with(manifest, spec=self._zone(manifest.name, manifest.spec))
+            case m.Gateway(name=name, spec=gateway):
+                url, secret = self._kong(name), _given(gateway.admin.client_secret)
+                admin = _with(gateway.admin, url=url, issuer_url=self.gateway_issuer(name), client_secret=secret)
+                return _with(manifest, spec=_with(gateway, admin=admin, redis=_with_password(gateway.redis)))
+            case m.EventConfig(spec=config) if config.local:
+                url = self.horizons.get(config.zone.name) or _dead("horizon", config.zone.name)
+                local = _with(config.local, admin=_with(config.local.admin, url=url))
+                return _with(manifest, spec=_with(config, local=local))
+            case m.Route(spec=route):
+                if security := route.security:
+                    trusted = tuple(_issuer(issuer, issuers) for issuer in security.trusted_issuers)
+                    security = _with(security, trusted_issuers=trusted)
+                hostnames = tuple(map(_local, route.hostnames))
+                return _with(manifest, spec=_with(route, hostnames=hostnames, security=security))
+            case m.Settings(spec=settings):
+                settle_time = settings.settle_time if self.settle else Duration("0s")
+                plugin = settings.kong_plugin if self.official else "zonemesh"
+                return _with(manifest, spec=_with(settings, settle_time=settle_time, kong_plugin=plugin))
+        return manifest
+
+    def _zone(self, zone: str, spec: m.ZoneSpec) -> m.ZoneSpec:
+        login = {"url": f"{self.keycloak(zone)}/admin/realms", "client_id": "admin-cli", "user_name": "admin"}
+        providers = tuple(
+            _with(
+                p,
+                issuer_hostname=None,
+                token_url=None,
+                admin=_with(p.admin, password=_given(p.admin.password), **login),
+            )
+            for p in spec.identity_providers
+        )
+        gateways = tuple(_with(g, admin=_with(g.admin, url=self._kong(f"{zone}-{g.name}"))) for g in spec.gateways)
+        presets = tuple(self._preset(p, self.fronts.get(f"{zone}-{p.gateway_ref}", _DEAD_PORT)) for p in spec.presets)
+        redis = _with_password(spec.redis)
+        return _with(spec, identity_providers=providers, gateways=gateways, presets=presets, redis=redis)
+
+    def _preset(self, preset: m.Preset, port: int) -> m.Preset:
+        urls = tuple(_with(url, scheme="http", hostname=_local(url.hostname), port=port) for url in preset.urls)
+        return _with(preset, urls=urls, token_url=None)
+
+    def _kong(self, gateway: str) -> str:
+        return self.kongs.get(gateway) or _dead("kong", gateway)
+
+
+def _dead(kind: str, name: str) -> str:
+    """The path shows in the error of whoever calls it."""
+    return f"http://127.0.0.1:{_DEAD_PORT}/run-sandbox-up-again/{kind}-{name}"
+
+
+def _issuer(url: str, keycloaks: dict[str, str]) -> str:
+    """A declared Route that trusts a zone's Keycloak trusts the one that takes its place."""
+    found = re.fullmatch(r"https?://([^/:]+)[^/]*/auth(/realms/[^/]+)", url)
+    return keycloaks[found[1]] + found[2] if found and found[1] in keycloaks else url

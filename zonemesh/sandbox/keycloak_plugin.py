@@ -1,0 +1,254 @@
+"""A stand-in for the official Keycloak plugin. It makes the same writes to a real Keycloak, and keeps its traps."""
+
+from collections.abc import Collection, Iterable, Mapping
+from copy import deepcopy
+from typing import Any, ClassVar
+from urllib.parse import unquote
+
+from zonemesh.errors import Failure
+from zonemesh.providers.http import Reply, Server, Token, segment
+from zonemesh.providers.resource import UNKNOWN, Props, Resource, Values
+from zonemesh.sandbox import keycloak_fields as table
+
+_BOOKKEEPING = ("__defaults", "__meta")
+
+
+class Admin:
+    """The provider's connection."""
+
+    def __init__(self, config: Values) -> None:
+        base, ca_bundle = config["url"] + config.get("basePath", ""), config.get("rootCaCertificate")
+        login = {"grant_type": "password", "client_id": config["clientId"]}
+        login |= {"username": config["username"], "password": config["password"]}
+        token_url = f"{base}/realms/{config.get('realm', 'master')}/protocol/openid-connect/token"
+        self._token = Token("Keycloak", token_url, login, ca_bundle)
+        timeout = float(config.get("clientTimeout", 5))
+        self._server = Server(
+            "Keycloak", f"{base}/admin/realms", ca_bundle=ca_bundle, token=self._token, timeout=timeout
+        )
+        if config.get("initialLogin") not in (False, "false"):
+            self._token.get()
+
+    def call(self, method: str, path: str, body: Any = None, accept: Collection[int] = ()) -> Reply:
+        used = self._token.get()
+        reply = self._server.request(method, path, json=body, accept=(403, *accept))
+        if reply.status != 403:
+            return reply
+        self._token.get(unlike=used)  # it is older than the realm
+        return self._server.request(method, path, json=body, accept=accept)
+
+
+class _Managed(Resource):
+    """Terraform's rules, which the official plugin follows, over a table of fields."""
+
+    fields: Mapping[str, table.Field]
+    resets: Values
+    local: ClassVar[Values] = {"realmId": ""}
+    """Inputs that are no field of the body, and their values when left out."""
+    required: Collection[str] = ("realmId", "name")
+    """The official plugin would invent a name."""
+    replaces: Collection[str] = ("realmId",)
+    delete_first = True
+
+    def __init__(self, admin: Admin) -> None:
+        self.admin = admin
+
+    def collection(self, values: Values) -> str:
+        raise NotImplementedError
+
+    def locate(self, id: str) -> tuple[str, Values]:
+        """The ID and the local inputs that an import ID stands for."""
+        realm, _, id = id.partition("/")
+        if not id or "/" in id:
+            raise Failure("Invalid import. Supported import format: <realm>/<id>")
+        return id, {"realmId": realm}
+
+    def body(self, plan: Values, olds: Values) -> dict[str, Any]:
+        body = deepcopy(dict(self.resets))
+        for name, field in self.fields.items():
+            field.put(body, plan.get(name, field.empty))
+        return body
+
+    def outputs(self, body: Values, plan: Values) -> dict[str, Any]:
+        local = {name: plan.get(name, empty) for name, empty in self.local.items()}
+        return local | {name: field.get(body) for name, field in self.fields.items()}
+
+    def plan(self, olds: Values, news: Values) -> dict[str, Any]:
+        """The outputs that the inputs ask for, less those that only the server can tell."""
+        plan = {name: news.get(name, empty) for name, empty in self.local.items()}
+        for name, field in self.fields.items():
+            if name in news:
+                known = news[name] != UNKNOWN and not (field.read is sorted and UNKNOWN in news[name])
+                plan[name] = sorted(set(news[name])) if field.read is sorted and known else news[name]
+            elif name in olds and (field.kept or field.computed):
+                plan[name] = olds[name]
+            elif not field.computed:
+                plan[name] = field.empty
+        return plan
+
+    def check(self, inputs: Props, news: Props) -> Values:
+        given = {name: value for name, value in news.items() if value is not None and name not in _BOOKKEEPING}
+        if unknown := given.keys() - self.fields.keys() - self.local.keys():
+            raise Failure(f"the stand-in Keycloak plugin does not implement {', '.join(sorted(unknown))}")
+        if missing := set(self.required) - given.keys():
+            raise Failure(f"Missing required argument: {', '.join(sorted(missing))}")
+        return {name: field.default for name, field in self.fields.items() if field.default is not None} | given
+
+    def diff(self, olds: Props, inputs: Props, news: Props) -> Iterable[str]:
+        return {name for name, value in self.plan(olds, news).items() if value != olds.get(name)}
+
+    def preview(self, olds: Props | None, news: Props) -> Values:
+        return {**dict.fromkeys(self.fields, UNKNOWN), **(olds or {}), **self.plan(olds or {}, news)}
+
+    def fetch(self, id: str, plan: Values) -> Values | None:
+        reply = self.admin.call("GET", f"{self.collection(plan)}/{segment(id)}", accept=(404,))
+        return None if reply.status == 404 else self.outputs(reply.json, plan) | {"id": id}
+
+    def create(self, news: Props) -> tuple[str, Values]:
+        plan = self.plan({}, news)
+        reply = self.admin.call("POST", self.collection(plan), self.body(plan, {}))
+        id = unquote(reply.headers["Location"].rpartition("/")[2])
+        return id, self.fetch(id, plan) or {}
+
+    def read(self, id: str, olds: Props, inputs: Props) -> tuple[Values, Values] | None:
+        found = self.fetch(id, olds) if olds else self.fetch(*self.locate(id))
+        if found is None:
+            return None
+        # The inputs that would ask for just this, which are those that `ignore_changes` goes on with.
+        unset = self.plan(found, {}) if olds else {**self.local, **{name: f.empty for name, f in self.fields.items()}}
+        wanted = {name for name, value in unset.items() if found[name] != value} | inputs.keys()
+        defaulted = {name for name, field in self.fields.items() if field.default is not None}
+        return found, {name: found[name] for name in wanted | defaulted}
+
+    def update(self, id: str, olds: Props, news: Props) -> Values:
+        """What was sent becomes the state, whatever Keycloak made of it."""
+        plan = self.plan(olds, news)
+        self.admin.call("PUT", f"{self.collection(plan)}/{segment(id)}", {"id": id} | self.body(plan, olds))
+        return olds | plan
+
+    def delete(self, id: str, olds: Props) -> None:
+        self.admin.call("DELETE", f"{self.collection(olds)}/{segment(id)}")
+
+
+class Realm(_Managed):
+    fields, resets = table.REALM, table.REALM_RESETS
+    local: ClassVar[Values] = {"attributes": {}, "terraformDeletionProtection": False}
+    required = ("realm",)
+    replaces = ("realm", "internalId")
+
+    def collection(self, values: Values) -> str:
+        return ""
+
+    def locate(self, id: str) -> tuple[str, Values]:
+        return id, {}
+
+    def body(self, plan: Values, olds: Values) -> dict[str, Any]:
+        own = {"id": plan.get("internalId") or plan["realm"], "attributes": plan["attributes"]}
+        return super().body(plan, olds) | own
+
+    def outputs(self, body: Values, plan: Values) -> dict[str, Any]:
+        declared = {key: body["attributes"].get(key, "") for key in plan.get("attributes", ())}
+        return super().outputs(body, plan) | {"attributes": declared}
+
+    def delete(self, id: str, olds: Props) -> None:
+        if olds["terraformDeletionProtection"]:
+            raise Failure(f"Deletion protection is enabled for keycloak_realm resource with realm {id}")
+        super().delete(id, olds)
+
+
+class ClientScope(_Managed):
+    fields, resets = table.SCOPE, table.SCOPE_RESETS
+
+    def collection(self, values: Values) -> str:
+        return f"/{segment(values['realmId'])}/client-scopes"
+
+
+class Client(_Managed):
+    fields, resets = table.CLIENT, table.CLIENT_RESETS
+    local: ClassVar[Values] = {"realmId": "", "accessType": "", "extraConfig": {}}
+    required = ("realmId", "clientId", "name", "accessType")
+    secret = ("clientSecret",)
+
+    def collection(self, values: Values) -> str:
+        return f"/{segment(values['realmId'])}/clients"
+
+    def preview(self, olds: Props | None, news: Props) -> Values:
+        return {"serviceAccountUserId": UNKNOWN, **super().preview(olds, news)}
+
+    def body(self, plan: Values, olds: Values) -> dict[str, Any]:
+        body = super().body(plan, olds)
+        redirects = body["standardFlowEnabled"] or body["implicitFlowEnabled"]
+        if body["redirectUris"] and not redirects:
+            raise Failure("valid_redirect_uris cannot be set when standard or implicit flow is not enabled")
+        if body["webOrigins"] and not redirects and not body["directAccessGrantsEnabled"]:
+            raise Failure("web_origins cannot be set when standard or implicit flow is not enabled")
+        if redirects and not body["redirectUris"]:
+            raise Failure("validation error: standard and implicit flows require at least one valid redirect uri")
+        if body["serviceAccountsEnabled"] and plan["accessType"] != "CONFIDENTIAL":
+            raise Failure("validation error: service accounts can be enabled only on confidential clients")
+        body["attributes"] |= dict.fromkeys(olds.get("extraConfig", ()), "") | plan["extraConfig"]
+        if not olds and not body["rootUrl"]:
+            del body["rootUrl"]
+        return body | {
+            "publicClient": plan["accessType"] == "PUBLIC",
+            "bearerOnly": plan["accessType"] == "BEARER-ONLY",
+        }
+
+    def outputs(self, body: Values, plan: Values) -> dict[str, Any]:
+        access = "PUBLIC" if body["publicClient"] else "BEARER-ONLY" if body["bearerOnly"] else "CONFIDENTIAL"
+        extra = {key: value for key in plan.get("extraConfig", ()) if (value := body["attributes"].get(key))}
+        user = f"{self.collection(plan)}/{body['id']}/service-account-user"
+        user_id = self.admin.call("GET", user).json["id"] if body["serviceAccountsEnabled"] else ""
+        return super().outputs(body, plan) | {
+            "accessType": access,
+            "extraConfig": extra,
+            "serviceAccountUserId": user_id,
+        }
+
+
+class Mapper(_Managed):
+    local: ClassVar[Values] = {"realmId": "", "clientId": None, "clientScopeId": None}
+    replaces = ("realmId", "clientId", "clientScopeId")
+
+    def __init__(self, admin: Admin, kind: str, fields: Mapping[str, table.Field]) -> None:
+        super().__init__(admin)
+        self.fields, self.resets = fields, {"protocol": "openid-connect", "protocolMapper": kind}
+
+    def collection(self, values: Values) -> str:
+        client, scope = values.get("clientId"), values.get("clientScopeId")
+        if bool(client) == bool(scope):
+            raise Failure("validation error: one of ClientId or ClientScopeId must be set")
+        owner = f"clients/{client}" if client else f"client-scopes/{scope}"
+        return f"/{segment(values['realmId'])}/{owner}/protocol-mappers/models"
+
+    def locate(self, id: str) -> tuple[str, Values]:
+        match id.split("/"):
+            case [realm, "client" | "client-scope" as kind, owner, *rest] if rest:
+                local = {"realmId": realm, "clientId" if kind == "client" else "clientScopeId": owner}
+                if len(rest) == 1:
+                    return rest[0], local
+                for mapper in self.admin.call("GET", self.collection(local)).json:
+                    if ["name", mapper["name"]] == [unquote(part) for part in rest]:
+                        return mapper["id"], local
+        raise Failure(f"Invalid import: {id} names no protocol mapper")
+
+
+def resources(config: Values) -> dict[str, Resource]:
+    admin = Admin(config)
+    return {
+        "keycloak:index/realm:Realm": Realm(admin),
+        "keycloak:openid/client:Client": Client(admin),
+        "keycloak:openid/clientScope:ClientScope": ClientScope(admin),
+        "keycloak:openid/hardcodedClaimProtocolMapper:HardcodedClaimProtocolMapper": Mapper(
+            admin, "oidc-hardcoded-claim-mapper", table.HARDCODED_CLAIM
+        ),
+        "keycloak:openid/userSessionNoteProtocolMapper:UserSessionNoteProtocolMapper": Mapper(
+            admin, "oidc-usersessionmodel-note-mapper", table.SESSION_NOTE
+        ),
+    }
+
+
+if __name__ == "__main__":
+    from zonemesh.providers.base import serve
+
+    serve(resources, previews=True)

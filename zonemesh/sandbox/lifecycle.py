@@ -1,0 +1,141 @@
+"""`sandbox up`: start the servers that an environment lacks, and deploy it to them."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from functools import partial
+from pathlib import Path
+
+import psutil
+from filelock import FileLock, Timeout
+
+from zonemesh import entities, manifests, topology
+from zonemesh.errors import Failure
+from zonemesh.operate.relocation import Addresses
+from zonemesh.operate.workspace import users_project
+from zonemesh.sandbox import keycloak, place, processes, project, stand_ins
+from zonemesh.sandbox.cluster import Cluster
+from zonemesh.sandbox.needs import Needs
+from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, listens
+from zonemesh.sandbox.tools import say
+
+RealKongs = Mapping[str, tuple[str, int]]
+"""By gateway, the Admin API's URL and the port that takes traffic."""
+
+
+def up(source: Path, kongs: RealKongs, plugins: str | None = None) -> Addresses:
+    """This process acts on the sandbox afterwards. A first start that fails leaves nothing behind."""
+    declared = manifests.load(source)
+    needs = Needs(declared, entities.build(declared, topology.build(declared)).topology)
+    if unknown := kongs.keys() - needs.topology.gateways.keys():
+        raise Failure(f"--kong: no gateway {min(unknown)}; there are {', '.join(needs.topology.gateways)}")
+    root, environment = users_project(source), needs.topology.environment
+    folder = place.folder_for(root)
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with FileLock(f"{folder}.lock", timeout=0):
+            if not (running := place.is_running(folder)) and place.origin(folder):
+                processes.remove(folder)
+            elif not running and folder.exists() and any(folder.iterdir()):
+                raise Failure(f"{folder} is not a sandbox; unset ZONEMESH_SANDBOX, or remove that folder")
+            elif running and (other := place.origin(folder).get("environment")) != environment:
+                raise Failure(f"the sandbox holds environment {other}; run `zonemesh sandbox down` first")
+            with nullcontext() if running else processes.guarded(folder, keep=True):
+                folder.mkdir(mode=0o700, exist_ok=True)
+                place.record(folder, root, environment)
+                project.create(folder, root, plugins)
+                project.link(folder / "project" / "stacks" / environment, source.resolve())
+                os.environ.update(place.exports(folder))
+                addresses = Addresses.read(folder) if running else Addresses(official=bool(plugins))
+                _deploy(folder, source, needs, addresses, kongs)
+                return addresses
+    except Timeout:
+        raise Failure("another `zonemesh sandbox up` is at work on this project") from None
+
+
+def _deploy(folder: Path, source: Path, needs: Needs, addresses: Addresses, kongs: RealKongs) -> None:
+    began, ours = time.monotonic(), set(psutil.Process().children())
+    pool = ThreadPoolExecutor()
+    try:
+        starting = _start_keycloaks(folder, needs, addresses)
+        known = bool(addresses.kongs)
+        lost = _start_stand_ins(folder, needs, addresses, kongs)
+        addresses.write(folder)
+        ready = [pool.submit(_await_keycloak, server, url, addresses) for server, url in starting.items()]
+
+        from zonemesh.operate.runs import deploy
+        from zonemesh.operate.state import pulumi
+
+        pulumi(folder / "project", "stack", "select", "--create", "--", needs.topology.environment)
+        if needs.contexts:
+            say("Starting the Kubernetes API")
+            Cluster(folder).start()
+            Cluster(folder).serve_as(needs.contexts)
+        for future in ready:
+            future.result()
+        needs.furnish(addresses)
+        say(f"Servers ready after {time.monotonic() - began:.1f} s. Deploying with Pulumi")
+        deploy(source, refresh=known and lost)
+    except BaseException:
+        for child in set(psutil.Process().children()) - ours:  # Pulumi, which would go on with its run
+            with suppress(psutil.NoSuchProcess):
+                for process in (child, *child.children(recursive=True)):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+        raise
+    finally:
+        pool.shutdown(wait=False)
+
+
+def _start_keycloaks(folder: Path, needs: Needs, addresses: Addresses) -> dict[Server, str]:
+    starting = {}
+    for zone in needs.keycloaks:
+        if not (server := Server(folder / "servers" / f"keycloak-{zone}")).process:
+            url = addresses.keycloaks.setdefault(zone, f"http://{LOOPBACK}:{free_port()}/auth")
+            keycloak.start(server, _port_of(url))
+            starting[server] = url
+            say(f"Starting Keycloak {keycloak.VERSION} for {zone}")
+    return starting
+
+
+def _await_keycloak(server: Server, url: str, addresses: Addresses) -> None:
+    started = keycloak.Keycloak(url)
+    server.wait_until(started.answers)
+    started.set_password(addresses.password)
+
+
+def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: RealKongs) -> bool:
+    """Whether a server is now empty, so that Pulumi's state may claim too much."""
+    started: dict[Server, int] = {}
+
+    def serve(kind: str, name: str, admission: stand_ins.Admission, url: str, *more: int) -> None:
+        server = Server(folder / "servers" / f"{kind}-{name}")
+        server.folder.mkdir(parents=True, exist_ok=True)
+        (server.folder / stand_ins.ADMISSION).write_text(json.dumps(admission))
+        if not server.process:
+            command = [sys.executable, "-P", "-m", stand_ins.__name__, kind, *map(str, (_port_of(url), *more))]
+            server.start(command, {**os.environ, "no_proxy": "*"})
+            started[server] = _port_of(url)
+
+    for name, (url, port) in kongs.items():
+        Server(folder / "servers" / f"kong-{name}").stop()
+        addresses.kongs[name], addresses.fronts[name] = url, port
+        addresses.real_kongs = sorted({*addresses.real_kongs, name})
+    for name, admission in needs.kongs(addresses).items():
+        if name not in addresses.real_kongs:
+            url = addresses.kongs.setdefault(name, f"http://{LOOPBACK}:{free_port()}")
+            serve("kong", name, admission, url, addresses.fronts.setdefault(name, free_port()))
+    for zone, admission in needs.horizons(addresses).items():
+        serve("horizon", zone, admission, addresses.horizons.setdefault(zone, f"http://{LOOPBACK}:{free_port()}"))
+    for server, port in started.items():
+        server.wait_until(partial(listens, port))
+    addresses.settle = bool(addresses.real_kongs)
+    return bool(started or kongs)
+
+
+def _port_of(url: str) -> int:
+    return int(url.split("/")[2].rpartition(":")[2])

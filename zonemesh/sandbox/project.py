@@ -1,0 +1,84 @@
+"""A throw-away Pulumi project that runs the user's program with its own home, backend, configuration and plugins."""
+
+import os
+import shlex
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import yaml
+
+from zonemesh.errors import Failure
+from zonemesh.sandbox import tools
+
+DOWNLOAD = "download"
+"""In place of a folder of official plugins: Pulumi fetches them."""
+_STAND_INS = {"keycloak": "zonemesh.sandbox.keycloak_plugin", "kubernetes": "zonemesh.sandbox.kubernetes_plugin"}
+
+
+def create(folder: Path, source: Path, plugins: str | None = None) -> None:
+    """Make `<folder>/project` of links to the project at `source`, all but its stack configuration."""
+    project = folder / "project"
+    (project / "stacks").mkdir(parents=True, exist_ok=True)
+    (folder / "state").mkdir(exist_ok=True)
+    for entry in source.iterdir():
+        if not entry.name.startswith((".", "Pulumi.")) and entry.name not in ("stacks", "venv"):
+            link(project / entry.name, entry)
+    try:
+        theirs = yaml.safe_load((source / "Pulumi.yaml").read_bytes())
+        ours = {key: theirs[key] for key in ("name", "main", "plugins") if key in theirs}
+    except (yaml.YAMLError, TypeError):
+        raise Failure(f"{source / 'Pulumi.yaml'} is not a Pulumi project file") from None
+    (project / "Pulumi.yaml").write_text(yaml.safe_dump({**ours, "runtime": "python", "stackConfigDir": "stacks"}))
+    _install(folder / "home" / "plugins", plugins)
+    # Pulumi looks for the project in the current folder, so the wrapper leaves the user's.
+    enter = f'case "$(pwd -P)" in {shlex.quote(str(folder))}/*) ;; *) cd {shlex.quote(str(project))} || exit ;; esac'
+    fetch = "" if plugins == DOWNLOAD else "export PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true\n"
+    _script(folder / "bin" / "pulumi", f'{enter}\n{fetch}exec {shlex.quote(str(tools.pulumi()))} "$@"')
+
+
+def environment(folder: Path) -> dict[str, str]:
+    """What `pulumi` and `zonemesh` need in order to act on this project. Left in a shell, it reaches nothing real."""
+    first = (str(folder / "bin"), str(Path(sys.executable).parent))
+    return {
+        "PATH": os.pathsep.join(dict.fromkeys((*first, *os.get_exec_path()))),
+        "ZONEMESH_PULUMI": str(tools.pulumi()),
+        "KUBECONFIG": str(folder / "kubeconfig"),
+        "PULUMI_HOME": str(folder / "home"),
+        "PULUMI_BACKEND_URL": f"file://{folder / 'state'}",
+        "PULUMI_CONFIG_PASSPHRASE": "sandbox",
+        "PULUMI_PYTHON_CMD": sys.executable,
+        "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+        "PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",
+    }
+
+
+def link(path: Path, target: Path) -> None:
+    if path.is_symlink():
+        path.unlink()
+    path.symlink_to(target)
+
+
+def _install(folder: Path, plugins: str | None) -> None:
+    if folder.exists():
+        return
+    if plugins == DOWNLOAD:
+        folder.parent.mkdir(exist_ok=True)
+        link(folder, tools.cached("plugins", lambda _: None))
+        return
+    for name in (*_STAND_INS, "kong"):
+        program = f"pulumi-resource-{name}"
+        if plugins and (official := Path(plugins, program).absolute()).exists():
+            command = [str(official)]
+        elif name in _STAND_INS:
+            command = [sys.executable, "-P", "-m", _STAND_INS[name]]
+        else:
+            continue
+        _script(folder / f"resource-{name}-v{version(f'pulumi-{name}')}" / program, f'exec {shlex.join(command)} "$@"')
+
+
+def _script(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
