@@ -16,19 +16,15 @@ from zonemesh.manifests.base import (
 )
 from zonemesh.manifests.event import ApprovalConfig, Visibility
 from zonemesh.manifests.gateway import (
-    Audience,
     Basic,
-    CircuitBreaker,
     ConsumeRouteSecurity,
-    ExternalIDP,
     Limits,
     RateLimit,
-    RouteRateLimit,
     Scope,
     Security,
-    Transformation,
     m2m_rules,
 )
+from zonemesh.manifests.route import Audience, CircuitBreaker, ExternalIDP, RouteRateLimit, Transformation
 from zonemesh.manifests.scalars import Email, RoutePath, Team, Text, Url
 from zonemesh.manifests.secret import Secret
 from zonemesh.manifests.source import Location

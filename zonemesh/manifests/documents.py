@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from zonemesh.errors import Problem
-from zonemesh.manifests import admin, api, event, gateway, own
+from zonemesh.manifests import admin, api, event, gateway, own, route
 from zonemesh.manifests.base import Broken, Manifest, Model, key_of, unwrap
 from zonemesh.manifests.reader import shown
 from zonemesh.manifests.scalars import PATTERNS
@@ -21,7 +21,7 @@ KINDS: dict[str, type[Manifest]] = {
         *(admin.Environment, own.Settings, admin.Zone, own.ZoneReference, admin.RemoteOrganization),
         *(event.EventConfig, api.Application, event.EventType, event.EventExposure, event.EventSubscription),
         *(api.ApiExposure, api.ApiSubscription, own.Approval),
-        *(gateway.Gateway, gateway.Route, gateway.Consumer, gateway.ConsumeRoute),
+        *(gateway.Gateway, route.Route, gateway.Consumer, gateway.ConsumeRoute),
     )
 }
 SERVER_SIDE = frozenset(

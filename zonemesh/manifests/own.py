@@ -16,7 +16,7 @@ from zonemesh.manifests.source import Location
 GROUP = "zonemesh/v1"
 
 HostPattern = Annotated[
-    str, matching(r"(\*\.)?[A-Za-z0-9_.:-]+", "a hostname, an IP address or *.suffix"), AfterValidator(str.lower)
+    str, matching(r"(\*\.)?[A-Za-z0-9_.:-]+", "a hostname, an IP address or '*.suffix'"), AfterValidator(str.lower)
 ]
 
 
@@ -90,7 +90,7 @@ class Settings(Manifest):
 
 class ZoneReferenceSpec(Model):
     stack: Annotated[
-        str, matching(r"[A-Za-z0-9_][\w.-]*(/[\w.-]+){0,2}", "a stack's name, such as organization/project/stack")
+        str, matching(r"[A-Za-z0-9_][\w.-]*(/[\w.-]+){0,2}", "a stack name, alone or after organization/project/")
     ]
     """The Pulumi stack that deploys the zone, such as `organization/project/prod.west`."""
 

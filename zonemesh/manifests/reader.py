@@ -133,7 +133,7 @@ class _Reader:
             if key in members:
                 message = f"the key {shown(key)!r} is repeated; keep one, or put '---' between two documents"
                 self.problems += self.refuse(event, message).problems
-            entries += (depth, key, event.start_mark.line - first)
+            entries += (depth, key, event.start_mark.line - first)  # type: ignore[union-attr]
             members[key] = self.value(next_event(), depth + 1)
         if type(event) is not yaml.MappingEndEvent:
             raise self.refuse(event, "a key must be text; fill in templates such as {{ name }}, or quote them")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints, WithJsonSchema
 from pydantic_core import core_schema
 
 MAX_DEPTH = 64
@@ -21,7 +21,7 @@ def matching(pattern: str, words: str, longest: int | None = None) -> StringCons
     return StringConstraints(pattern=f"^{pattern}$", max_length=longest)
 
 
-Text = Annotated[str, matching(r"[^\x00-\x1f\x7f]+", "one line of text")]
+Text = Annotated[str, matching(r"[^\x00-\x1f\x7f]+", "text on one line")]
 Name = Annotated[str, matching("[a-z0-9]+(-[a-z0-9]+)*", "lower-case letters and digits with single '-' between", 63)]
 ObjectName = Annotated[
     str,
@@ -137,18 +137,22 @@ def _network(text: str) -> str:
     return text
 
 
-Host = Annotated[str, AfterValidator(_host)]
-Hostname = Annotated[str, AfterValidator(_hostname)]
-Url = Annotated[str, AfterValidator(_url())]
-BaseUrl = Annotated[str, AfterValidator(_url(trim=True))]
-AdminUrl = Annotated[str, AfterValidator(_url(query=True, trim=True))]
-QueryUrl = Annotated[str, AfterValidator(_url(query=True))]
-CallbackUrl = Annotated[str, AfterValidator(_url(query=True, fragment=True))]
-BasePath = Annotated[str, AfterValidator(_base_path)]
-UpstreamPath = Annotated[str, AfterValidator(lambda text: text and _base_path(text))]
-RoutePath = Annotated[str, AfterValidator(_path)]
-Origin = Annotated[str, AfterValidator(_origin)]
-Network = Annotated[str, AfterValidator(_network)]
+def _titled(title: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "title": title})
+
+
+Host = Annotated[str, AfterValidator(_host), _titled("host")]
+Hostname = Annotated[str, AfterValidator(_hostname), _titled("host")]
+Url = Annotated[str, AfterValidator(_url()), _titled("URL without a query")]
+BaseUrl = Annotated[str, AfterValidator(_url(trim=True)), _titled("URL without a query")]
+AdminUrl = Annotated[str, AfterValidator(_url(query=True, trim=True)), _titled("URL")]
+QueryUrl = Annotated[str, AfterValidator(_url(query=True)), _titled("URL")]
+CallbackUrl = Annotated[str, AfterValidator(_url(query=True, fragment=True)), _titled("URL")]
+BasePath = Annotated[str, AfterValidator(_base_path), _titled("path")]
+UpstreamPath = Annotated[str, AfterValidator(lambda text: text and _base_path(text)), _titled("path")]
+RoutePath = Annotated[str, AfterValidator(_path), _titled("path")]
+Origin = Annotated[str, AfterValidator(_origin), _titled("origin")]
+Network = Annotated[str, AfterValidator(_network), _titled("IP address or CIDR range")]
 
 
 class Duration(str):
