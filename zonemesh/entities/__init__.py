@@ -48,7 +48,7 @@ def build(manifests: Manifests, topology: Topology) -> Estate:
         routes[route.gateway].append(route)
     for consumer in topology.consumers:
         consumers[consumer.gateway].append(consumer)
-    problems = [*manifests.warnings, *topology.warnings, *clashes.shared_admin_urls(topology.gateways.values())]
+    problems = [*manifests.warnings, *topology.warnings]
     kong = {
         name: _kong(topology.environment, gateway, routes[name], consumers[name], problems)
         for name, gateway in topology.gateways.items()

@@ -14,7 +14,7 @@ from zonemesh.errors import Problem
 from zonemesh.topology import Consumer, Gateway, Route
 
 K = TypeVar("K")
-T = TypeVar("T", Gateway, Route, Consumer)
+T = TypeVar("T", bound=Route | Consumer)
 
 _ADMIN_PATH = "/admin-api"
 _RESERVED_CONSUMERS = {
@@ -26,7 +26,7 @@ _RESERVED_CONSUMERS = {
 }
 
 
-def _named(item: Gateway | Route | Consumer) -> str:
+def _named(item: Route | Consumer) -> str:
     return f"{item.origin.kind} {item.origin.name!r}"
 
 
@@ -40,16 +40,6 @@ def _repeats(keyed: Iterable[tuple[K, T]]) -> Iterator[tuple[T, T, K]]:
     for key, later in rivals.items():
         kept, *others = sorted([first[key], *later], key=lambda item: blame(item.origin))
         yield from ((other, kept, key) for other in others)
-
-
-def shared_admin_urls(gateways: Iterable[Gateway]) -> Iterator[Problem]:
-    def address(gateway: Gateway) -> object:
-        url = urlsplit(gateway.spec.admin.url)
-        return url.hostname, url.port or (443 if url.scheme == "https" else 80), url.path.rstrip("/")
-
-    for gateway, kept, _ in _repeats((address(gateway), gateway) for gateway in gateways):
-        message = f"gateway {kept.name!r} has the same admin URL, and the two would overwrite each other in one Kong"
-        yield problem(gateway, "spec.admin.url", message, "describe each Kong as one gateway")
 
 
 def consumer_names(gateway: Gateway, consumers: Sequence[Consumer]) -> Iterator[Problem]:

@@ -4,10 +4,9 @@ import re
 
 from zonemesh import manifests as m
 from zonemesh.entities import grammar, plugins
-from zonemesh.entities.draft import Draft, blame, problem
+from zonemesh.entities.draft import Draft, problem
 from zonemesh.entities.jumper import REMOVED
 from zonemesh.entities.values import Entity
-from zonemesh.topology import ConsumeRoute
 
 # Jumper copies the two `x-pubsub` headers into the token that it signs; the others frame the request.
 _NOT_ADDED = REMOVED | {"authorization", "x-pubsub-publisher-id", "x-pubsub-subscriber-id"}
@@ -106,16 +105,10 @@ def rate_limits(draft: Draft) -> None:
         draft.error("spec.traffic.rateLimit", *no_redis)
     elif own and own.options == m.Options():
         draft.ignored("spec.traffic.rateLimit", f"on a {draft.spec.type} route, where only its options count")
-    limited: dict[str, ConsumeRoute] = {}
     for consume in draft.route.direct:
         if not consume.spec.traffic or not (limit := consume.spec.traffic.rate_limit):
             continue
-        first = limited.setdefault(consume.spec.consumer_name, consume)
-        if first is not consume:
-            kept, blamed = sorted((first, consume), key=lambda item: blame(item.origin))
-            message = f"{kept.name!r} already limits this consumer on route {draft.route.name!r}"
-            draft.problems.append(problem(blamed, "spec.traffic.rateLimit", message, "keep one of the two limits"))
-        elif redis:  # Kong runs only the most specific instance, so this one repeats the route's limit
+        if redis:  # Kong runs only the most specific instance, so this one repeats the route's limit
             config = plugins.rate_limiting(redis, {"consumer": limit.limits, **limits}, options)
             draft.plug("rate-limiting-merged", config, consume)
         elif consume.origin.kind == "ApiSubscription" and draft.route.origin.remote is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from zonemesh import manifests as m
 from zonemesh.entities import grammar
-from zonemesh.entities.draft import Draft, blame, problem
+from zonemesh.entities.draft import Draft, problem
 from zonemesh.entities.values import Encoded, as_json
 from zonemesh.topology import ConsumeRoute
 
@@ -80,22 +80,9 @@ def _consumers(draft: Draft) -> Iterator[tuple[ConsumeRoute, m.M2M]]:
 def _keep(draft: Draft, key: str, provider: dict[str, Any], entry: Callable[[m.M2M], dict[str, Any]]) -> None:
     """Write the provider's and each consumer's entry under `key`. Jumper takes one entry whole and never merges."""
     entries = {_PROVIDER: provider} if provider else {}
-    owners: dict[str, ConsumeRoute] = {}
-    for consume, m2m in _consumers(draft):
-        if not (members := entry(m2m)):
-            continue
-        name = consume.spec.consumer_name
-        first, earlier = owners.setdefault(name, consume), entries.setdefault(name, members)
-        if first is not consume and as_json(earlier, _written) != as_json(members, _written):
-            kept, blamed = sorted((first, consume), key=lambda item: blame(item.origin))
-            message = f"{kept.name!r} gives consumer {name!r} other credentials or scopes on {draft.route.name!r}"
-            draft.problems.append(problem(blamed, "spec.security.m2m", message, "make the two agree"))
+    entries |= {one.spec.consumer_name: members for one, m2m in _consumers(draft) if (members := entry(m2m))}
     if entries:
         draft.jumper[key] = dict(sorted(entries.items()))
-
-
-def _written(secret: m.Secret) -> str:
-    return secret.written
 
 
 def _unused(draft: Draft, consume: ConsumeRoute, field: str, why: str, fix: str) -> None:

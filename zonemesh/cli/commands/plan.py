@@ -1,0 +1,85 @@
+"""`zonemesh plan` and `zonemesh graph`."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from zonemesh.cli.commands import AsJson, Changes, ExitCode, Folder, print_json
+from zonemesh.errors import Failure, Invalid
+
+if TYPE_CHECKING:
+    from zonemesh.review.report import Report
+
+Base = Annotated[
+    str, typer.Option(metavar="REF_OR_DIR", help="What to compare with: a git revision of DIR, or another folder.")
+]
+AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print a pull-request comment.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(plan)
+    app.command()(graph)
+
+
+def plan(
+    folder: Folder,
+    base: Base = "HEAD",
+    as_json: AsJson = False,
+    markdown: AsMarkdown = False,
+    exit_code: ExitCode = False,
+) -> None:
+    """Show what a change of the manifests does in every zone. Needs no credentials, network or Pulumi.
+
+    Example: zonemesh plan stacks/prod --base origin/main
+    """
+    from zonemesh.review import plan as planning
+    from zonemesh.review.markdown import refusal
+    from zonemesh.review.report import problem_json
+
+    if as_json and markdown:
+        raise Failure("give --json or --markdown, not both")
+    try:
+        report = planning.plan(folder, base)
+    except Invalid as invalid:
+        if as_json:
+            print_json({"problems": [problem_json(problem) for problem in invalid.problems]})
+        elif markdown:
+            print(refusal("Plan", folder, invalid.problems))
+        raise
+    show(report, "json" if as_json else "markdown" if markdown else "terminal")
+    if exit_code and report.changed:
+        raise Changes
+
+
+def show(report: "Report", form: str) -> None:
+    """Print a report as `json`, as `markdown` or for a `terminal`."""
+    from zonemesh.review.markdown import markdown
+
+    if form == "json":
+        print_json(report.json())
+    elif form == "markdown":
+        print(markdown(report))
+    else:
+        typer.echo(report.text(), color=False if os.environ.get("NO_COLOR") else None)
+
+
+def graph(
+    folder: Folder,
+    event: Annotated[str | None, typer.Option(metavar="TYPE", help="Draw the paths of this event type.")] = None,
+    api: Annotated[str | None, typer.Option(metavar="BASE_PATH", help="Draw the paths of this API.")] = None,
+) -> None:
+    """Draw the zones, their event backends and their mesh permissions, as Mermaid.
+
+    Example: zonemesh graph stacks/dev > mesh.mmd
+    """
+    from zonemesh.estate import read
+    from zonemesh.review import graph as pictures
+
+    if event and api:
+        raise Failure("give --event or --api, not both")
+    estate = read(folder)
+    picture = pictures.event(estate, event) if event else pictures.api(estate, api) if api else pictures.mesh(estate)
+    if not picture:
+        raise Failure(f"{folder} has no Zone, so there is no mesh to draw")
+    print(picture)

@@ -1,0 +1,156 @@
+"""The difference between two estates, entity by entity and field by field."""
+
+import base64
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from zonemesh import manifests as m
+from zonemesh.entities import KINDS, Encoded, Estate
+from zonemesh.manifests.base import key_of
+from zonemesh.operate.keycloak import policy_of, wanted_realm
+from zonemesh.operate.stacks import label_of
+from zonemesh.providers.horizon import properties_of
+
+Op = Literal["create", "change", "remove"]
+Body = Mapping[str, Any]
+
+SYSTEMS = dict.fromkeys(KINDS, "kong") | {"realms": "keycloak", "clients": "keycloak", "subscriptions": "horizon"}
+_CONFIGS = ("jumper_config", "routing_config")
+_CREDENTIALS = ("password", "redis_password", "clientSecret", "clientKey", "refreshToken")
+
+
+class Key(NamedTuple):
+    zone: str
+    """Empty for a gateway outside any zone."""
+    gateway: str
+    """Empty for what is not in a Kong."""
+    kind: str
+    name: str
+
+
+class Field(NamedTuple):
+    """Secrets are masked."""
+
+    path: str
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class Change:
+    """Of an entity, or of a manifest, whose kind is then the key's."""
+
+    key: Key
+    before: Body | None
+    after: Body | None
+    origin: m.Manifest | None = None
+
+    @property
+    def op(self) -> Op:
+        return "create" if self.before is None else "remove" if self.after is None else "change"
+
+    @cached_property
+    def old(self) -> dict[str, Any]:
+        return dict(_leaves("", self.before or {}))
+
+    @cached_property
+    def new(self) -> dict[str, Any]:
+        return dict(_leaves("", self.after or {}))
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        if self.op != "change":
+            return []
+        pairs = ((path, self.old.get(path), self.new.get(path)) for path in self.old | self.new)
+        return [Field(path, _shown(path, old), _shown(path, new)) for path, old, new in pairs if _differ(old, new)]
+
+
+def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Each value that is set, under its path. Header entries and Jumper's configs are opened."""
+    if isinstance(value, m.Model):
+        value = {key_of(name): member for name, member in value if name != "uid"}
+    elif path == "config.append.headers":
+        value = dict(map(_header, value))
+    if isinstance(value, Mapping):
+        for key, member in value.items():
+            yield from _leaves(f"{path}.{key}" if path else key, member)
+    elif isinstance(value, list | tuple) and any(isinstance(item, Mapping | m.Model) for item in value):
+        names = [item.get("name") if isinstance(item, Mapping) else getattr(item, "name", None) for item in value]
+        by_name = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+        for index, item in enumerate(value):
+            yield from _leaves(f"{path}[{names[index] if by_name else index}]", item)
+    elif value not in (None, (), []):
+        yield path, list(value) if isinstance(value, tuple) else value
+
+
+def _header(entry: str | Encoded) -> tuple[str, Any]:
+    if isinstance(entry, Encoded):
+        return entry.header, entry.value
+    name, _, text = entry.partition(":")
+    try:
+        return name, json.loads(base64.b64decode(text)) if name in _CONFIGS else text or None
+    except ValueError:  # written by hand, and found by a refresh
+        return name, m.MASK
+
+
+def _differ(old: Any, new: Any) -> bool:
+    if isinstance(new, m.Secret):  # an emptied field keeps its stored value
+        return bool(new.written) and new.written != getattr(old, "written", None)
+    return bool(old.written if isinstance(old, m.Secret) else old != new)
+
+
+def _shown(path: str, value: Any) -> Any:
+    if isinstance(value, m.Secret):
+        return str(value) or None
+    if value is not None and path.endswith(_CREDENTIALS):
+        return m.MASK
+    return value if isinstance(value, bool | int | float | list | None) else str(value)
+
+
+Inventory = dict[Key, tuple[Body, m.Manifest]]
+
+
+def inventory(estate: Estate) -> Inventory:
+    """All that this repository's stacks write to Kong, Keycloak and Horizon."""
+    topology, found = estate.topology, Inventory()
+    for gateway in topology.gateways.values():
+        for entity in estate.kong[gateway.name]:
+            found[Key(gateway.zone or "", gateway.name, entity.kind, entity.key)] = entity.body, entity.origin
+    for realm in topology.realms:
+        found[Key(realm.zone, "", "realms", realm.name)] = wanted_realm(topology.zones[realm.zone], realm), realm.origin
+    rotating = [realm for realm in topology.realms if realm.rotation]
+    for client in topology.clients:
+        body = {
+            "webOrigins": sorted(client.web_origins),
+            "secret": client.secret,
+            "expiry": policy_of(client, rotating),
+        }
+        found[Key(client.zone, "", "clients", f"{client.realm}/{client.client_id}")] = body, client.origin
+    for one in topology.subscriptions:
+        found[Key(one.backend, "", "subscriptions", one.id)] = properties_of(one.payload), one.origin
+    theirs = {name for name, zone in topology.zones.items() if zone.origin.remote}
+    return {key: held for key, held in found.items() if key.zone not in theirs} if theirs else found
+
+
+def declared(estate: Estate) -> Inventory:
+    """The manifests. Labels other than the one that names an API's provider have no effect, and are left out."""
+    environment = estate.topology.environment
+    return {
+        Key("", "", one.kind, label_of(one, environment)): (
+            {"spec": one.spec, "application": one.metadata.labels.get(m.APPLICATION_LABEL)},
+            one,
+        )
+        for one in estate.manifests.all
+    }
+
+
+def between(base: Inventory, head: Inventory) -> list[Change]:
+    changes = [Change(key, body, None, origin) for key, (body, origin) in base.items() if key not in head]
+    for key, (body, origin) in head.items():
+        before = base[key][0] if key in base else None
+        if body != before and ((change := Change(key, before, body, origin)).op == "create" or change.fields):
+            changes.append(change)
+    return sorted(changes, key=lambda change: change.key)
