@@ -11,7 +11,8 @@ import pulumi_kong as kong
 
 from zonemesh import manifests as m
 from zonemesh.entities import Entity, as_json, secrets_in
-from zonemesh.operate.gateways import access_to, credentials_of, revealed
+from zonemesh.operate.gateways import access_to, credentials_of
+from zonemesh.operate.secrets import unwrapped
 from zonemesh.operate.state import State, name_of
 from zonemesh.providers import kong_mapping as mapping
 from zonemesh.providers.kong_access import MARK, Access, is_ours
@@ -46,7 +47,7 @@ class KongWriter:
         self._official = settings.kong_plugin == "official"
         self._providers: dict[str, tuple[kong.Provider, Access]] = {}
         self._made: dict[str, Made] = defaultdict(dict)
-        self._guards: list[pulumi.Resource] = []
+        self._plugins: list[pulumi.Resource] = []
         self._gate: asyncio.Future[None] | None = None
         self._adds_route = False
         self._logins: set[str] = set()
@@ -76,10 +77,11 @@ class KongWriter:
             }
             waits_for = {"routes": ("route", body.get("service")), "acls": ("acl", body.get("consumer"))}.get(kind, key)
             made[key] = known[key] = self._register(gateway_name, entity, ids, parent, needs.get(waits_for, ()))
+            if kind == "plugins":
+                self._plugins.append(made[key])
             if is_guard(kind, body) or kind == "targets":
                 service = body.get("service") or body["upstream"]
                 needs["route", service].append(made[key])
-                self._guards.append(made[key])
                 if key in first:
                     needs["services", service].append(made[key])
             elif kind == "plugins" and not body.get("service"):  # A consumer gets its group once it is restricted.
@@ -121,7 +123,7 @@ class KongWriter:
         if self._official:
             self._mend_for_official(entity.kind, props, opts, access, self._deployed(gateway, entity))
         if entity.kind == "routes" and depends_on:
-            props["name"] = self._after_all_guards(props["name"])
+            props["name"] = self._after_all_plugins(props["name"])
         arguments = {mapping.snake(name): value for name, value in props.items()}
         return _CLASSES[entity.kind](mapping.name_for(gateway, entity.key), opts=opts, **arguments)
 
@@ -138,13 +140,13 @@ class KongWriter:
         hidden = pulumi.Output.secret(values.apply(config))
         return {**mapping.properties_of(entity.kind, {**entity.body, "config": None}), "configJson": hidden}
 
-    def _after_all_guards(self, value: str) -> Awaitable[str]:
-        """Holds a route back without a dependency. Waiting in the plugin, it would keep a worker from other guards."""
+    def _after_all_plugins(self, value: str) -> Awaitable[str]:
+        """Holds a route back without a dependency. Waiting in the plugin, it would keep a worker from other plugins."""
 
         async def gate() -> None:
-            guards, self._guards, self._gate = self._guards, [], None
-            for guard in guards:
-                await guard.urn.future()
+            plugins, self._plugins, self._gate = self._plugins, [], None
+            for plugin in plugins:
+                await plugin.urn.future()
             if self._adds_route and not pulumi.runtime.is_dry_run():
                 await asyncio.sleep(self._settings.settle_time.seconds)
 
@@ -191,7 +193,7 @@ class KongWriter:
 
         if departing(self._state):
             for old in departing(State.read(Path.cwd(), pulumi.get_stack(), decrypt=True)):
-                inputs = revealed(old["inputs"])
+                inputs = unwrapped(old["inputs"])
                 if inputs["kongAdminPassword"] != secret:
                     kept = {name: inputs[name] for name in (*access.inputs(), "kongAdminUsername")}
                     _provider(name_of(old), {**kept, "kongAdminPassword": login}, parent)

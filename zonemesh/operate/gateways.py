@@ -1,8 +1,7 @@
 """The Kongs and Horizons of a stack: how the manifests say to reach them, and what its state holds for each."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
+from zonemesh.operate.secrets import unwrapped
 from zonemesh.operate.stacks import stacks_of
 from zonemesh.operate.state import Resource, State, name_of
 from zonemesh.providers import horizon, kong_mapping
@@ -52,15 +52,6 @@ def horizon_inputs(environment: str, backend: Backend, client_secret: Any, ca_bu
     }
 
 
-def revealed(properties: Mapping[str, Any]) -> dict[str, Any]:
-    """Properties of a decrypted state as plain values."""
-    return {k: json.loads(v["plaintext"]) if is_secret(v) else v for k, v in properties.items()}
-
-
-def is_secret(value: Any) -> bool:
-    return isinstance(value, dict) and "plaintext" in value
-
-
 def read_states(project: Path, estate: Estate) -> dict[str, State]:
     """Decrypted, by stack. One that does not exist yet is empty."""
     names = [stack.name for stack in stacks_of(estate)]
@@ -92,4 +83,4 @@ def _providers(state: State, token: str) -> Iterator[tuple[str, dict[str, Any], 
     for resource in state.resources:
         served[resource.get("provider")].append(resource)
     for provider in state.of_type(token):
-        yield name_of(provider), revealed(provider["inputs"]), served[f"{provider['urn']}::{provider['id']}"]
+        yield name_of(provider), unwrapped(provider["inputs"]), served[f"{provider['urn']}::{provider['id']}"]

@@ -86,6 +86,7 @@ def _reported(call: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]
 class _Plugin:
     configure: Configure
     previews: bool
+    version: str
     types: Mapping[str, Resource] | None = None
 
     def _type(self, request: Any) -> Resource:
@@ -99,7 +100,7 @@ class _Plugin:
         return lambda request, context: context.abort(grpc.StatusCode.UNIMPLEMENTED, f"{name} is not implemented")
 
     def GetPluginInfo(self, request: Any, context: Any) -> Any:
-        return proto.PluginInfo()
+        return proto.PluginInfo(version=self.version)
 
     @_reported
     def Configure(self, request: Any) -> Any:
@@ -156,17 +157,18 @@ class _Plugin:
         return Empty()
 
 
-def serve(configure: Configure, *, previews: bool = False) -> None:
+def serve(configure: Configure, *, previews: bool = False, version: str = "") -> None:
     """Run a plugin until the engine ends.
 
     `configure` turns the provider's inputs into its resources by type token. It must call no server, since previews
     need none. With `previews`, the engine asks `Resource.preview` for outputs, at the price of one more call each.
+    `version` is that of the SDK whose resources it serves: the engine warns of a lower one.
     """
     engine = os.getppid()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # After Ctrl-C the engine lets running writes finish.
     options = [("grpc.max_receive_message_length", _MESSAGE_LIMIT), ("grpc.max_send_message_length", _MESSAGE_LIMIT)]
     server = grpc.server(ThreadPoolExecutor(256), options=options)
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews), server)  # type: ignore[arg-type]
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews, version), server)  # type: ignore[arg-type]
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)

@@ -34,6 +34,7 @@ class Horizon(Resource):
 
     def __init__(self, inputs: Values) -> None:
         self.title, self.mark = f"Horizon of zone {inputs['zone']}", mark_for(inputs["environment"], inputs["zone"])
+        self.zone = inputs["zone"]
         trust, client = inputs.get("caBundle"), (inputs["clientId"], inputs["clientSecret"])
         token = Token.of_client(f"the token endpoint for {self.title}", inputs["tokenUrl"], *client, trust)
         self.server = Server(self.title, inputs["url"], ca_bundle=trust, token=token)

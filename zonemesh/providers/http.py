@@ -96,12 +96,13 @@ class Server:
         password. Set `withhold` when the request or the entity holds a secret anywhere else.
         """
         target = (self._parts.path + path or "/") + (f"?{urlencode(params)}" if params else "")
-        sent = {"Host": self._host, "Accept": "application/json", **self._headers, **(headers or {})}
+        sent = {"Host": self._host, "Accept": "application/json"}
         body = None
         if form is not None:
             body, sent["Content-Type"] = urlencode(form), "application/x-www-form-urlencoded"
         elif json is not None:
             body, sent["Content-Type"] = jsonlib.dumps(json), "application/json"
+        sent |= {**self._headers, **(headers or {})}
         bearer = None
         for _ in range(2):  # A token can die early, or on the way.
             if self._token:

@@ -119,6 +119,8 @@ def configure(inputs: Values) -> Mapping[str, Entities]:
 
 
 if __name__ == "__main__":
+    from importlib.metadata import version
+
     from zonemesh.providers.base import serve
 
-    serve(configure)
+    serve(configure, version=version("pulumi-kong"))

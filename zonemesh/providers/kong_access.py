@@ -48,7 +48,7 @@ class Access:
 
     @property
     def title(self) -> str:
-        return f"Kong {self.gateway}" + (f" of zone {self.zone}" if self.zone else "")
+        return title_for(self.gateway, self.zone)
 
     def server(self, credentials: Values) -> Server:
         user, password = credentials.get("kongAdminUsername", ""), credentials.get("kongAdminPassword", "")
@@ -67,3 +67,7 @@ class Access:
 
 def is_ours(inputs: Values) -> bool:
     return str(inputs.get("kongAdminUri")).startswith(_SCHEME)
+
+
+def title_for(gateway: str, zone: str | None) -> str:
+    return f"Kong {gateway}" + (f" of zone {zone}" if zone else "")

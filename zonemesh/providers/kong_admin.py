@@ -98,8 +98,8 @@ class Kong:
         self._lock = threading.Lock()
         self._holdings: Holdings | Failure | None = None
         self._phase = ""
-        # By service, on the monotonic clock: when a guard was last written, and when anything last changed.
-        self._guarded: dict[str, float] = {}
+        # By service, on the monotonic clock: when a plugin was last written, and when its routes, guards or itself.
+        self._plugged: dict[str, float] = {}
         self._changed: dict[str, float] = {}
         self._kong_ahead = time.time() - self._began
 
@@ -158,8 +158,8 @@ class Kong:
             self._note(live, time.monotonic())
 
     def settle(self, service: str | None) -> None:
-        """Wait until every node applies the service's guards."""
-        self._wait(self._guarded.get(service or "", _NEVER))
+        """Wait until every node applies the service's plugins."""
+        self._wait(self._plugged.get(service or "", _NEVER))
 
     def _drain(self, service: str) -> None:
         """Wait until no node holds an earlier form of the service, its routes or its guards."""
@@ -173,10 +173,10 @@ class Kong:
 
     def _note(self, live: Live, when: float) -> None:
         service = live.id if live.kind == "services" else live.body.get("service")
-        guard = is_guard(live.kind, live.body)
-        if service and (guard or live.kind != "plugins"):
-            for clock in (self._changed, self._guarded) if guard else (self._changed,):
-                clock[service] = max(when, clock.get(service, _NEVER))
+        if service and live.kind == "plugins":
+            self._plugged[service] = max(when, self._plugged.get(service, _NEVER))
+        if service and (live.kind != "plugins" or is_guard(live.kind, live.body)):
+            self._changed[service] = max(when, self._changed.get(service, _NEVER))
 
     def _list(self) -> Holdings:
         holdings, first = Holdings(), self._holdings is None
