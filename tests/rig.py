@@ -122,7 +122,7 @@ class Rig:
         folder = self.home / name
         (folder / "stacks").mkdir(parents=True, exist_ok=True)
         for entry in ("components", "plugins"):
-            project.link(folder / entry, ROOT / entry)
+            project.link(folder / entry, self.project / entry)
         settings = yaml.safe_load((self.project / "Pulumi.yaml").read_text())
         (folder / "Pulumi.yaml").write_text(yaml.safe_dump(settings | {"name": name}))
         (folder / "__main__.py").write_text(dedent(source))

@@ -74,11 +74,9 @@ def _launch(server: Server, command: list[str | Path], port: int, **settings: st
     server.start([*command, "start", *_START, f"--http-port={port}", f"--db-url={database}"], env | settings)
 
 
-def _unpack(folder: Path, java: Path) -> Path:
+def _unpack(folder: Path) -> Path:
     tools.say(f"Downloading Keycloak {VERSION} with Maven (once)")
-    artifact = f"-Dartifact=org.keycloak:keycloak-quarkus-dist:{VERSION}:tar.gz"
-    copy: list[str | Path] = [tools.maven(), "-B", "-q", "dependency:copy", artifact, f"-DoutputDirectory={folder}"]
-    tools.run(copy, "download Keycloak", folder, JAVA_HOME=str(java.parents[1]))
+    tools.maven_artifact(f"org.keycloak:keycloak-quarkus-dist:{VERSION}:tar.gz", folder)
     archive = folder / f"keycloak-quarkus-dist-{VERSION}.tar.gz"
     with archive.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != _SHA256:
@@ -91,7 +89,7 @@ def _unpack(folder: Path, java: Path) -> Path:
 
 def _prepare(folder: Path, java: Path) -> None:
     """Build Keycloak and run it once, which leaves an initialised database and an archive of the classes it loads."""
-    home = _unpack(folder, java)
+    home = _unpack(folder)
     tools.say("Building Keycloak (once)")
     tools.run([*_command(java, home), "build", *_BUILD], "build Keycloak", folder)
     tools.say("Preparing Keycloak's database (once)")

@@ -249,6 +249,8 @@ def resources(config: Values) -> dict[str, Resource]:
 
 
 if __name__ == "__main__":
+    from importlib.metadata import version
+
     from zonemesh.providers.base import serve
 
-    serve(resources, previews=True)
+    serve(resources, previews=True, version=version("pulumi-keycloak"))

@@ -97,6 +97,8 @@ def resources(config: Values) -> dict[str, Resource]:
 
 
 if __name__ == "__main__":
+    from importlib.metadata import version
+
     from zonemesh.providers.base import serve
 
-    serve(resources)
+    serve(resources, version=version("pulumi-kubernetes"))

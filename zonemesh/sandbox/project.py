@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import shutil
 import sys
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,7 +24,9 @@ def create(folder: Path, source: Path, plugins: str | None = None) -> None:
     (project / "stacks").mkdir(parents=True, exist_ok=True)
     (folder / "state").mkdir(exist_ok=True)
     for entry in source.iterdir():
-        if not entry.name.startswith((".", "Pulumi.")) and entry.name not in ("stacks", "venv"):
+        if entry.name == "plugins":  # through a link, its launchers would reach a venv by a path that misleads Python
+            shutil.copytree(entry, project / entry.name, dirs_exist_ok=True)
+        elif not entry.name.startswith((".", "Pulumi.")) and entry.name not in ("stacks", "venv"):
             link(project / entry.name, entry)
     try:
         theirs = yaml.safe_load((source / "Pulumi.yaml").read_bytes())
@@ -33,8 +37,12 @@ def create(folder: Path, source: Path, plugins: str | None = None) -> None:
     _install(folder / "home" / "plugins", plugins)
     # Pulumi looks for the project in the current folder, so the wrapper leaves the user's.
     enter = f'case "$(pwd -P)" in {shlex.quote(str(folder))}/*) ;; *) cd {shlex.quote(str(project))} || exit ;; esac'
-    fetch = "" if plugins == DOWNLOAD else "export PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true\n"
-    _script(folder / "bin" / "pulumi", f'{enter}\n{fetch}exec {shlex.quote(str(tools.pulumi()))} "$@"')
+    # Each run lists Python's packages to learn which plugins to fetch. With none to fetch, that time is saved.
+    unlisted = 'case "$*" in "-m pip list "*) echo "[]"; exit ;; esac'
+    offline = "export PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true"
+    fetches = (folder / "home" / "plugins").is_symlink()
+    _script(folder / "bin" / "pulumi", [tools.pulumi()], enter, "" if fetches else offline)
+    _script(folder / "python", [sys.executable], "" if fetches else unlisted)
 
 
 def environment(folder: Path) -> dict[str, str]:
@@ -47,7 +55,7 @@ def environment(folder: Path) -> dict[str, str]:
         "PULUMI_HOME": str(folder / "home"),
         "PULUMI_BACKEND_URL": f"file://{folder / 'state'}",
         "PULUMI_CONFIG_PASSPHRASE": "sandbox",
-        "PULUMI_PYTHON_CMD": sys.executable,
+        "PULUMI_PYTHON_CMD": str(folder / "python"),
         "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",
@@ -75,10 +83,10 @@ def _install(folder: Path, plugins: str | None) -> None:
             command = [sys.executable, "-P", "-m", _STAND_INS[name]]
         else:
             continue
-        _script(folder / f"resource-{name}-v{version(f'pulumi-{name}')}" / program, f'exec {shlex.join(command)} "$@"')
+        _script(folder / f"resource-{name}-v{version(f'pulumi-{name}')}" / program, command)
 
 
-def _script(path: Path, text: str) -> None:
+def _script(path: Path, command: Sequence[str | Path], *before: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.write_text("\n".join(("#!/bin/sh", *before, f'exec {shlex.join(map(str, command))} "$@"\n')))
     path.chmod(0o755)

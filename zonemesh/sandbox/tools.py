@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from platformdirs import user_cache_path
 from zonemesh.errors import Failure
 
 _DONE = ".complete"
+_JAVA = ("openjdk=21", "maven")
 
 
 def say(text: str) -> None:
@@ -73,7 +75,7 @@ def pulumi() -> Path:
 
 def java() -> tuple[Path, str]:
     """A Java that Keycloak runs on, and its exact version."""
-    for find in (lambda: shutil.which("java"), lambda: conda("java", "openjdk=21") / "java"):
+    for find in (lambda: shutil.which("java"), lambda: conda("java", *_JAVA) / "java"):
         if found := find():
             printed = subprocess.run([found, "-fullversion"], capture_output=True, text=True, check=False).stderr
             if (version := re.search(r'version "((\d+)[^"]*)"', printed)) and int(version[2]) >= 17:
@@ -81,6 +83,30 @@ def java() -> tuple[Path, str]:
     raise Failure("Keycloak needs Java 17 or newer: put it on PATH")
 
 
-def maven() -> Path:
-    found = shutil.which("mvn")
-    return Path(found) if found else conda("maven", "maven") / "mvn"
+def maven_artifact(coordinates: str, folder: Path) -> None:
+    """Download into the folder, with the user's Maven settings."""
+    mvn = shutil.which("mvn") or conda("java", *_JAVA) / "mvn"
+    runtime, env = java()[0], {}
+    if runtime.is_relative_to(cache().resolve()):
+        trust = f"-Djavax.net.ssl.trustStore={_trust_store(folder).name} -Djavax.net.ssl.trustStorePassword=public"
+        env = {"JAVA_HOME": str(runtime.parents[1]), "MAVEN_OPTS": f"{trust} {os.environ.get('MAVEN_OPTS', '')}"}
+    copy = ["dependency:copy", f"-Dartifact={coordinates}", f"-DoutputDirectory={folder}"]
+    run([mvn, "-B", "-q", *copy], f"download {coordinates}", folder, **env)
+
+
+def _trust_store(folder: Path) -> Path:
+    """This computer's certificate authorities, such as a company proxy's, of which conda-forge's Java knows nothing."""
+    import httpx
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
+
+    trust = httpx.create_ssl_context()
+    trust.load_default_certs()
+    with warnings.catch_warnings(action="ignore"):  # about old roots' serial numbers
+        roots = [
+            pkcs12.PKCS12Certificate(x509.load_der_x509_certificate(der), None) for der in trust.get_ca_certs(True)
+        ]
+    (store := folder / "roots.p12").write_bytes(
+        pkcs12.serialize_java_truststore(roots, BestAvailableEncryption(b"public"))
+    )
+    return store
