@@ -146,7 +146,8 @@ def _attachment_faults(admin: Admin, realm: str, scope: str, clients: Mapping[st
     if all(default["id"] != scope for default in admin.get(realm, "default-default-client-scopes")):
         yield Fault("removed", f"default scope {SCOPE}", partial(attach, (), "default-"))
     for name, client in clients.items():
-        if client.get("protocol") != "saml" and SCOPE not in (client.get("defaultClientScopes") or ()):
+        gets_tokens = client.get("protocol") != "saml" and not client.get("bearerOnly")
+        if gets_tokens and SCOPE not in (client.get("defaultClientScopes") or ()):
             yield Fault("removed", f"scope {SCOPE} of client {name}", partial(attach, ("clients", client["id"]), ""))
 
 
