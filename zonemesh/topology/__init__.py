@@ -3,11 +3,11 @@
 It is a pure function, and the order of its input never changes its result.
 """
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from zonemesh import manifests as m
 from zonemesh.errors import warnings_of
-from zonemesh.topology import gateways, mesh, zones
+from zonemesh.topology import apis, applications, events, gateways, mesh, zones
 from zonemesh.topology.draft import Draft
 from zonemesh.topology.values import (
     Backend,
@@ -51,8 +51,13 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
     """Raises Invalid with every broken rule. `now` only decides which approvals are warned about as expired."""
     draft = Draft(manifests)
     zones.derive(draft)
-    mesh.derive(draft)
+    members = mesh.derive(draft)
+    applications.derive(draft)
+    now = now or datetime.now(UTC)
+    events.derive(draft, members, now)
+    apis.derive(draft, now)
     gateways.derive(draft)
+    zones.check_signers(draft)
     _check_settings(draft)
     draft.report(manifests.environment, None, {})
     return Topology(

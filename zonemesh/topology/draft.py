@@ -6,11 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 from zonemesh import manifests as m
 from zonemesh.errors import Problem
+from zonemesh.manifests.base import Faults
 from zonemesh.topology import addresses
 from zonemesh.topology.values import (
     Backend,
     Client,
     Consumer,
+    ConsumeRoute,
     Gateway,
     Realm,
     Request,
@@ -26,7 +28,7 @@ Ref = dict[str, str]
 class Blocked(NamedTuple):
     """Why a valid object is not deployed."""
 
-    reason: Literal["PreconditionNotMet", "AccessDenied", "ApprovalPending"]
+    reason: Literal["PreconditionNotMet", "AccessDenied", "ApprovalPending", "ValidationFailed"]
     path: str
     message: str
     fix: str
@@ -56,6 +58,8 @@ class Draft:
         self.problems: list[Problem] = []
         self.referenced = {one.name: one.spec.stack.rpartition(".")[0] for one in manifests.of(m.ZoneReference)}
         """The zones of other repositories, each with what the names of its repository's stacks share."""
+        self.secret_owners: dict[str, dict[str | None, m.Manifest]] = {}
+        """For each secret reference, an object of each team's folder that has it. None is the platform."""
         self._claims: dict[Hashable, tuple[m.Manifest, str]] = {}
 
     def error(self, one: m.Manifest, path: str, message: str, fix: str) -> None:
@@ -130,13 +134,19 @@ class Draft:
         self.statuses.append(Status(one, zone, _filled(fields), False, why.reason, why.message, why.fix, application))
         self.warn(one, why.path, f"{why.reason}: {why.message}", why.fix)
 
-    def add_route(self, name: str, gateway: str, origin: m.Manifest, **spec: Any) -> Route:
-        route = Route(name, gateway, self.route_spec(gateway, **spec), origin)
+    def add_route(
+        self,
+        name: str,
+        gateway: str,
+        origin: m.Manifest,
+        direct: tuple[ConsumeRoute, ...] = (),
+        same_name: tuple[ConsumeRoute, ...] = (),
+        **spec: Any,
+    ) -> Route:
+        built = m.RouteSpec.model_construct(gateway_ref=self.object_ref(gateway, gateway), **spec)
+        route = Route(name, gateway, built, origin, direct, same_name)
         self.routes.append(route)
         return route
-
-    def route_spec(self, gateway: str, **spec: Any) -> m.RouteSpec:
-        return m.RouteSpec.model_construct(gateway_ref=self.object_ref(gateway, gateway), **spec)
 
     def object_ref(self, name: str, gateway: str) -> m.ObjectRef:
         """The reference to a derived object on one of a zone's gateways."""
@@ -175,17 +185,17 @@ class Draft:
                 fix = f"use https, or add {host} to allowedHosts in Settings"
                 self.error(one, path, "credentials would be sent without TLS", fix)
 
-    def forbids(self, url: str) -> bool:
-        """Whether a team may not point a gateway at this URL."""
+    def internal_target(self, one: m.Manifest, path: str, url: str) -> Faults:
+        """A URL at which a team points a gateway. For a remote object, its own repository's Settings count."""
         host = addresses.host_of(url)
-        return addresses.is_internal(host) and not self.manifests.settings.allows(host)
-
-    def check_target(self, one: m.Manifest, path: str, url: str) -> None:
-        """A remote object's URL is called by a gateway of its own repository, whose Settings count."""
-        if not one.remote and self.forbids(url):
-            host = addresses.host_of(url)
+        if not one.remote and addresses.is_internal(host) and not self.manifests.settings.allows(host):
             fix = f"use a public name, or ask the platform team to add {host} to allowedHosts in Settings"
-            self.error(one, path, f"{host} is the gateway's own machine or inside its cluster", fix)
+            yield path, f"{host} is the gateway's own machine or inside its cluster", fix
+
+    def refuse(self, one: m.Manifest, faults: Faults) -> bool:
+        errors = [one.error(*fault) for fault in faults]
+        self.problems += errors
+        return bool(errors)
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

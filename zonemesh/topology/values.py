@@ -11,6 +11,10 @@ from typing import Any, Literal
 from zonemesh import manifests as m
 from zonemesh.errors import Problem
 
+AnySubscription = m.EventSubscription | m.ApiSubscription
+Spec = m.EventSubscriptionSpec | m.ApiSubscriptionSpec
+State = Literal["Granted", "Pending", "Semigranted", "Rejected", "Suspended"]
+
 
 @dataclass(frozen=True, slots=True)
 class Keycloak:
@@ -171,17 +175,17 @@ class Status:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """A subscription that nothing but its provider's decisions can hold back."""
+    """A version of a subscription that nothing but its provider's decisions can hold back."""
 
-    subscription: m.EventSubscription | m.ApiSubscription
+    subscription: AnySubscription
+    spec: Spec
+    """The subscription's, or the approved one that runs while a change waits."""
     requestor: m.Application
     exposure: m.EventExposure | m.ApiExposure
     provider: m.Application
-    state: Literal["Granted", "Pending", "Semigranted", "Rejected", "Suspended"]
+    state: State
     approval: m.Approval | None
     """The one that holds the latest decision."""
-    granted: m.Decision | None
-    """The decision on the version that runs, which may be an earlier one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -229,6 +229,21 @@ def _report(draft: Draft, zone: Zone, gateways: list[dict[str, Any]], managed: l
     draft.report(zone.origin, zone.name, fields)
 
 
+def check_signers(draft: Draft) -> None:
+    """Jumper signs with one fixed issuer, so peers that expect two of one gateway refuse half of its calls."""
+    trusted = {
+        issuer for route in draft.routes if route.spec.security for issuer in route.spec.security.trusted_issuers
+    }
+    for zone in draft.zones.values():
+        api, events = zone.api, zone.preset("Event")
+        if events and events.gateway == api.gateway:
+            issuers = {api.links.gateway_lms_issuer, events.links.gateway_lms_issuer}
+            if len(issuers & trusted) == 2:
+                message = f"peers trust gateway {api.gateway} as {' and '.join(sorted(issuers))}, but it signs as one"
+                fix = "give its API and Event presets the same first URL, or a gateway each"
+                draft.warn(zone.origin, f"spec.presets[{zone.presets.index(events)}].urls", message, fix)
+
+
 def _remote_organization(draft: Draft, organization: m.RemoteOrganization) -> None:
     namespace = f"{draft.environment}--{organization.spec.id}"
     if organization.spec.id in draft.referenced:

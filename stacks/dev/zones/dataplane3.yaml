@@ -33,7 +33,8 @@ spec:
       gatewayRef: standard
       identityProviderRef: primary
       urls:
-        - hostname: events.dataplane3.example.com
+        # The same as above: one gateway signs its tokens as one issuer, which is named after this URL.
+        - hostname: api.dataplane3.example.com
 ---
 apiVersion: event.cp.ei.telekom.de/v1
 kind: EventConfig

@@ -35,14 +35,11 @@ def render(
         print_json(list(objects.render(estate.manifests, estate.topology)))
         return
 
-    from zonemesh.manifests import MASK, suggest
     from zonemesh.review import deck as decks
 
-    if deck not in estate.topology.gateways:
-        raise Failure(f"there is no gateway {deck!r}; {suggest(deck, estate.topology.gateways)}")
+    reveal = None
     if show_secrets:
         from zonemesh.operate.secrets import revealer
 
-        print_json(decks.deck(estate, deck, revealer(folder, estate)))
-    else:
-        print_json(decks.deck(estate, deck, lambda _: MASK))
+        reveal = revealer(folder, estate)
+    print_json(decks.deck(estate, deck, reveal))

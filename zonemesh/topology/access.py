@@ -1,0 +1,200 @@
+"""Which version of each subscription runs, if any. APIs and events differ only in their own checks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+from zonemesh import manifests as m
+from zonemesh.manifests.base import Faults
+from zonemesh.topology import applications
+from zonemesh.topology.approvals import Ledger, Offer, requestor_of, resource_of, terms_of
+from zonemesh.topology.draft import Blocked, Draft
+from zonemesh.topology.values import AnySubscription, Request, Zone
+
+S = TypeVar("S", m.EventSubscriptionSpec, m.ApiSubscriptionSpec)
+
+
+@dataclass(frozen=True, slots=True)
+class Use(Generic[S]):
+    """A version of a subscription, with what it names."""
+
+    subscription: AnySubscription
+    spec: S
+    requestor: m.Application
+    zone: Zone
+
+
+class Outcome(NamedTuple, Generic[S]):
+    declared: Use[S]
+    running: Use[S] | None
+    blocked: Blocked | None
+    approval: m.Approval | None
+
+    def report(self, draft: Draft, fields: dict[str, Any]) -> None:
+        use = self.declared
+        if self.approval:
+            namespace = self.approval.metadata.namespace or draft.environment
+            fields["approval"] = {"name": self.approval.name, "namespace": namespace}
+        if self.blocked:
+            draft.block(use.subscription, use.zone.name, fields, self.blocked, use.requestor)
+        else:
+            draft.report(use.subscription, use.zone.name, fields, use.requestor)
+
+
+def make_offer(
+    draft: Draft, exposure: m.EventExposure | m.ApiExposure, path: str, provider: m.ObjectRef
+) -> Offer | None:
+    zone = draft.zone(exposure, "spec.zone", exposure.spec.zone)
+    application = applications.named_by(draft, exposure, path, provider)
+    return Offer(exposure, application, zone) if zone and application else None
+
+
+def is_visible(offer: Offer, zone: Zone) -> bool:
+    match offer.exposure.spec.visibility:
+        case "Enterprise":
+            return zone.origin.spec.visibility == "Enterprise"
+        case "Zone":
+            return zone is offer.zone
+    return True
+
+
+def at_home(zone: Zone, application: m.Application) -> Faults:
+    """Naming another zone would get round visibility, and the application has no client there."""
+    if zone.name != (home := application.spec.zone.name):
+        yield "spec.zone", f"Application {application.name!r} lives in zone {home}", f"write {home}"
+
+
+@dataclass(frozen=True)
+class Gate(Generic[S]):
+    """The checks that one kind of subscription must pass, approval last."""
+
+    draft: Draft
+    kind: type[AnySubscription]
+    resource_path: str
+    offers: Mapping[str, Offer]
+    faults: Callable[[Use[S]], Faults]
+    """What makes a subscription invalid, whatever is exposed."""
+    absence: Callable[[Use[S]], Blocked | None]
+    """Why there is nothing to subscribe to."""
+    obstacle: Callable[[Use[S], Offer], Blocked | None]
+
+    def admit(self, now: datetime) -> Iterator[Outcome[S]]:
+        ledger = Ledger(self.draft, self.kind.kind, self.offers, now)
+        subscriptions = cast(Sequence[AnySubscription], self.draft.manifests.of(self.kind))
+        uses = [use for subscription in subscriptions if (use := self._declared(subscription))]
+        taken = {_key(use) for use in uses}
+        for use in uses:
+            blocked, request = self._judge(use, ledger)
+            running = None if blocked else use
+            if request:
+                self.draft.requests.append(request)
+            if blocked and not (request and request.state == "Suspended"):
+                running = self._approved_version(use, ledger, taken)
+                if running:
+                    blocked = blocked._replace(message=f"{blocked.message} (the approved version keeps running)")
+            if blocked:
+                self._tell_provider(use, blocked)
+            yield Outcome(use, running, blocked, request.approval if request else None)
+        ledger.close()
+        self._check_trusted_teams()
+
+    def _declared(self, subscription: AnySubscription) -> Use[S] | None:
+        draft, spec = self.draft, cast(S, subscription.spec)
+        zone = draft.zone(subscription, "spec.zone", spec.zone)
+        requestor = applications.named_by(draft, subscription, "spec.requestor", requestor_of(spec))
+        if not zone or not requestor:
+            return None
+        use = Use(subscription, spec, requestor, zone)
+        what = f"the subscription of {requestor.client_id} to {resource_of(spec)}"
+        unique = draft.claim(_key(use), subscription, self.resource_path, what, "keep one for each application")
+        invalid = draft.refuse(subscription, at_home(zone, requestor)) or draft.refuse(subscription, self.faults(use))
+        return use if unique and not invalid else None
+
+    def _judge(self, use: Use[S], ledger: Ledger) -> tuple[Blocked | None, Request | None]:
+        if absence := self.absence(use):
+            return absence, None
+        offer = self.offers[resource_of(use.spec)]
+        if blocked := _invisible(offer, use.zone) or self.obstacle(use, offer):
+            return blocked, None
+        request = ledger.request(use.subscription, use.spec, use.requestor, offer)
+        return _undecided(request), request
+
+    def _approved_version(self, use: Use[S], ledger: Ledger, taken: set[object]) -> Use[S] | None:
+        """What runs while changed terms wait: the recorded spec, if it still passes every check."""
+        grant = ledger.last_grant(use.subscription, use.requestor)
+        if not grant or not grant.requestor or (grant.terms, grant.requestor) == (terms_of(use.spec), use.requestor):
+            return None
+        spec, zone = self._with_secrets(cast(S, grant.decision.spec), use), self.draft.zones.get(grant.terms.zone)
+        if not spec or not zone or not self.draft.together(zone.name, use.zone.name):
+            return None
+        earlier = Use(use.subscription, spec, grant.requestor, zone)
+        if _key(earlier) != _key(use) and _key(earlier) in taken:
+            return None
+        if any(at_home(zone, grant.requestor)) or any(self.faults(earlier)):
+            return None
+        blocked, request = self._judge(earlier, ledger)
+        if request:
+            self.draft.requests.append(request)
+        taken.add(_key(earlier))
+        return None if blocked else earlier
+
+    def _with_secrets(self, recorded: S, use: Use[S]) -> S | None:
+        """Clear text is never recorded, and a provider must not pick the secrets that its backend is sent."""
+        if not isinstance(recorded, m.ApiSubscriptionSpec) or use.subscription.remote:
+            return recorded
+        secrets = [secret for _, secret in m.ApiSubscription.model_construct(spec=recorded).secrets() if secret.written]
+        owners = {team for secret in secrets for team in self.draft.secret_owners.get(secret.written, ())}
+        if all(secret.reference for secret in secrets) and owners <= {use.subscription.team}:
+            return recorded
+        old, new = (spec.security and spec.security.m2m for spec in (recorded, use.spec))
+        if not old or not new or recorded.api_base_path != use.spec.api_base_path:
+            return None
+        security = m.ConsumeRouteSecurity.model_construct(m2m=new.model_copy(update={"scopes": old.scopes}))
+        return recorded.model_copy(update={"security": security})
+
+    def _tell_provider(self, use: Use[S], blocked: Blocked) -> None:
+        """A fault that shows only beside our own exposure is an error. Beside a remote one, it only blocks."""
+        offer, one = self.offers.get(resource_of(use.spec)), use.subscription
+        if offer and not offer.exposure.remote:
+            if blocked.reason == "ValidationFailed":
+                self.draft.error(one, blocked.path, blocked.message, blocked.fix)
+            elif one.remote:
+                self.draft.problems.append(
+                    one.warning(blocked.path, f"{blocked.reason}: {blocked.message}", blocked.fix)
+                )
+
+    def _check_trusted_teams(self) -> None:
+        teams = {application.spec.team.casefold() for application in self.draft.manifests.of(m.Application)}
+        for exposure, _, _ in self.offers.values():
+            for index, team in enumerate(exposure.spec.approval.trusted_teams):
+                if team.casefold() not in teams:
+                    path = f"spec.approval.trustedTeams[{index}]"
+                    self.draft.warn(exposure, path, f"no Application belongs to team {team!r}", "correct or remove it")
+
+
+def _key(use: Use[Any]) -> object:
+    return "subscription", resource_of(use.spec), getattr(use.spec, "organization", None), use.requestor.client_id
+
+
+def _invisible(offer: Offer, zone: Zone) -> Blocked | None:
+    if is_visible(offer, zone):
+        return None
+    message = f"the exposure's visibility {offer.exposure.spec.visibility} excludes zone {zone.name}"
+    wider = "World" if zone.origin.spec.visibility == "World" else "Enterprise"
+    return Blocked("AccessDenied", "spec.zone", message, f"ask team {offer.provider.spec.team} for visibility {wider}")
+
+
+def _undecided(request: Request) -> Blocked | None:
+    if request.state == "Granted":
+        return None
+    team, command = request.provider.spec.team, f"zonemesh approve DIR {request.subscription.name}"
+    match request.state:
+        case "Pending":
+            return Blocked("ApprovalPending", "spec", f"it waits for team {team}", f"ask that team to run {command}")
+        case "Semigranted":
+            message = f"it waits for a second person of team {team}"
+            return Blocked("ApprovalPending", "spec", message, f"ask one to run {command}")
+        case "Rejected":
+            return Blocked("AccessDenied", "spec", f"team {team} rejected it", f"only that team can run {command}")
+    return Blocked("AccessDenied", "spec", f"team {team} suspended it", f"only that team can run {command} --resume")

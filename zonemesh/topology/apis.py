@@ -1,0 +1,117 @@
+"""ApiExposure and ApiSubscription: which are valid, and which may run."""
+
+import re
+from collections import defaultdict
+from datetime import datetime
+from functools import partial
+from urllib.parse import unquote
+
+from zonemesh import manifests as m
+from zonemesh.manifests.base import Faults
+from zonemesh.topology import addresses
+from zonemesh.topology.access import Gate, make_offer
+from zonemesh.topology.api_routes import Api, ApiUse
+from zonemesh.topology.approvals import Offer
+from zonemesh.topology.draft import Blocked, Draft, label
+from zonemesh.topology.zones import RESERVED_PATHS
+
+_EVENT_PATHS = re.compile(r"/horizon(-[^/]+)?/(events|publish|sse|voyager|callback)/v1(/|$)")
+
+
+def derive(draft: Draft, now: datetime) -> None:
+    offers: dict[str, Offer] = {}
+    clients = {application.client_id for application in draft.manifests.of(m.Application)}
+    for exposure in draft.manifests.of(m.ApiExposure):
+        path = exposure.spec.api_base_path
+        offer = make_offer(draft, exposure, "metadata.labels", exposure.provider)
+        draft.refuse(exposure, _exposure_faults(draft, exposure))
+        _check_overrides(draft, exposure, clients)
+        name = addresses.route_name(path)
+        fix = "keep one; paths that differ only in letter case, '/', '_' and '-' count as the same"
+        if draft.claim(("api", name), exposure, "spec.apiBasePath", f"the route name {name} of {path}", fix) and offer:
+            offers[path] = offer
+    _keep_paths_apart(draft, offers)
+    checks = partial(_faults, draft), partial(_absence, offers), partial(_obstacle, draft)
+    outcomes = list(Gate(draft, m.ApiSubscription, "spec.apiBasePath", offers, *checks).admit(now))
+    uses: dict[str, list[ApiUse]] = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.running:
+            uses[outcome.running.spec.api_base_path].append(outcome.running)
+    apis = {path: Api(draft, offer, uses[path]) for path, offer in offers.items()}
+    for api in apis.values():
+        api.derive()
+    for outcome in outcomes:
+        use = outcome.running
+        outcome.report(draft, apis[use.spec.api_base_path].status_of(use) if use else {})
+
+
+def _exposure_faults(draft: Draft, exposure: m.ApiExposure) -> Faults:
+    spec, path = exposure.spec, unquote(exposure.spec.api_base_path)
+    if _EVENT_PATHS.match(path) or any(addresses.is_below(path, reserved) for reserved in RESERVED_PATHS):
+        yield "spec.apiBasePath", f"{spec.api_base_path} belongs to the platform's own routes", "choose another path"
+    for index, upstream in enumerate(spec.upstreams):
+        yield from draft.internal_target(exposure, f"spec.upstreams[{index}].url", upstream.url)
+        if "," in upstream.url:  # Jumper would call what follows the last one, which nothing has checked
+            yield f"spec.upstreams[{index}].url", "gateways split an upstream URL at ','", "write it as %2C"
+    if provider := spec.security and spec.security.m2m and spec.security.m2m.external_idp:
+        at = "spec.security.m2m.externalIDP.tokenEndpoint"
+        draft.check_encrypted(exposure, at, provider.token_endpoint)
+        yield from draft.internal_target(exposure, at, provider.token_endpoint)
+
+
+def _check_overrides(draft: Draft, exposure: m.ApiExposure, clients: set[str]) -> None:
+    limits = exposure.spec.traffic.rate_limit and exposure.spec.traffic.rate_limit.subscriber_rate_limit
+    for index, override in enumerate(limits.overrides if limits else ()):
+        if override.subscriber not in clients:
+            path = f"spec.traffic.rateLimit.subscriberRateLimit.overrides[{index}].subscriber"
+            message = f"no Application has the client ID {override.subscriber!r}"
+            draft.warn(exposure, path, message, "write <team>--<application>, or remove it")
+
+
+def _keep_paths_apart(draft: Draft, offers: dict[str, Offer]) -> None:
+    """The longest path wins in Kong, so an API below somebody else's would get a part of that one's calls."""
+    owners: dict[str, tuple[str | None, m.Manifest]] = {}
+    for zone in draft.zones.values():
+        managed = zone.origin.spec.managed_routes
+        owners |= {route.path.rstrip("/"): (None, zone.origin) for route in (managed.routes if managed else ())}
+    owners |= {path.rstrip("/"): (None, route) for route in draft.manifests.of(m.Route) for path in route.spec.paths}
+    owners |= {path.rstrip("/"): (offer.provider.spec.team, offer.exposure) for path, offer in offers.items()}
+    for path, (exposure, provider, _) in offers.items():
+        above = unquote(path).rstrip("/") if exposure.team or exposure.remote else ""
+        while above := above.rpartition("/")[0]:
+            team, owner = owners.get(above, (None, None))
+            if owner and not owner.remote and (exposure.remote or team != provider.spec.team):
+                fix = "choose another path, or ask the platform team to declare it outside teams/"
+                draft.error(exposure, "spec.apiBasePath", f"it would take calls from {above} of {label(owner)}", fix)
+
+
+def _faults(draft: Draft, use: ApiUse) -> Faults:
+    application = use.requestor
+    if not (application.spec.needs_client and application.spec.needs_consumer):
+        message = f"{application.client_id} cannot call an API without both a client and a consumer"
+        yield "spec.requestor", message, "switch needsClient and needsConsumer on in its Application"
+    if use.spec.traffic.failover.enabled:
+        path = "spec.traffic.failover.enabled"
+        if not application.spec.failover.enabled:
+            yield path, f"{label(application)} has no clients in other zones", "set failover.enabled there too"
+        if not use.zone.failover:
+            fix = "switch failover off, or ask the platform team for an API preset with ConsumerFailover"
+            yield path, f"zone {use.zone.name} has no failover preset", fix
+
+
+def _absence(offers: dict[str, Offer], use: ApiUse) -> Blocked | None:
+    if use.spec.organization:
+        message = "subscriptions to another organization's APIs are not supported"
+        return Blocked("PreconditionNotMet", "spec.organization", message, "remove the field to mean a local API")
+    if use.spec.api_base_path not in offers:
+        fix = "write the path exactly as in its ApiExposure, or ask its provider for one"
+        return Blocked("PreconditionNotMet", "spec.apiBasePath", f"nobody exposes {use.spec.api_base_path}", fix)
+    return None
+
+
+def _obstacle(draft: Draft, use: ApiUse, offer: Offer) -> Blocked | None:
+    m2m = use.spec.security and use.spec.security.m2m
+    if m2m and (m2m.client or m2m.basic) and not draft.together(use.zone.name, offer.zone.name):
+        message = f"zone {offer.zone.name} would need these credentials, and no secret crosses a ZoneReference"
+        return Blocked("PreconditionNotMet", "spec.security.m2m", message, "remove them, so that the provider's apply")
+    return None

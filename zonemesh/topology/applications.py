@@ -1,0 +1,116 @@
+"""The application domain: each Application's clients and consumers, and what belongs to its team."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
+
+from zonemesh import manifests as m
+from zonemesh.manifests.base import Faults
+from zonemesh.topology.draft import Blocked, Draft, label
+from zonemesh.topology.values import Zone
+
+
+def derive(draft: Draft) -> None:
+    failover_zones = [zone for zone in draft.zones.values() if zone.failover]
+    for application in draft.manifests.of(m.Application):
+        home, client_id = draft.zone(application, "spec.zone", application.spec.zone), application.client_id
+        what = f"the client ID {client_id!r}"
+        if home and draft.claim(("application", client_id), application, "metadata.name", what, "rename one"):
+            _application(draft, application, home, failover_zones)
+    _keep_secrets_apart(draft)
+
+
+def _application(draft: Draft, application: m.Application, home: Zone, failover_zones: list[Zone]) -> None:
+    spec, client_id = application.spec, application.client_id
+    others = [zone for zone in failover_zones if zone is not home] if spec.failover.enabled else []
+    zones = [home, *(zone for zone in others if draft.together(zone.name, home.name))]
+    draft.refuse(application, _external_ids(application, home))
+    if len(zones) > 1 and spec.needs_client and not application.remote:
+        draft.refuse(application, _shared_secret(draft, spec.secret))
+    clients, consumers = [], []
+    for zone in zones:
+        name = f"{client_id}--{zone.name}"
+        if spec.needs_client:
+            draft.add_client(name, zone, draft.realm, client_id, spec.secret, application, "metadata.name")
+            clients.append(draft.ref(name, zone.name))
+        presets = [one for one in zone.presets if zone is home or _is_for_failover(one.spec.type, one.features)]
+        gateways = {preset.spec.gateway_ref: preset.gateway for preset in presets if spec.needs_consumer}
+        for short, gateway in sorted(gateways.items()):
+            draft.add_consumer(f"{name}--{short}", gateway, client_id, application, spec.security)
+            consumers.append(draft.ref(f"{name}--{short}", zone.name))
+    fields = {
+        "clientId": client_id,
+        "clientSecret": f"$<{spec.secret.path}>" if spec.needs_client else "NOT_NEEDED",
+        "clients": clients,
+        "consumers": consumers,
+        "tokenUrl": ((spec.failover.enabled and home.failover) or home.api).links.token_url,
+    }
+    if spec.failover.enabled and len(zones) == 1:
+        message = f"it lives only in {home.name}, since no other zone of its repository has a failover preset"
+        if others:
+            message += f" and its secret cannot cross a ZoneReference to {others[0].name}"
+        fix = "enable ConsumerFailover on another zone's API preset, or switch failover off"
+        why = Blocked("PreconditionNotMet", "spec.failover.enabled", message, fix)
+        draft.block(application, home.name, fields, why, application)
+    else:
+        draft.report(application, home.name, fields, application)
+
+
+def _is_for_failover(type: str, features: frozenset[str]) -> bool:
+    return type == "API" and "ConsumerFailover" in features
+
+
+def _shared_secret(draft: Draft, secret: m.Secret) -> Faults:
+    if draft.manifests.settings.layout == "perZone" and secret.form in ("empty", "rotate"):
+        message = "with failover, several zones' stacks need this secret, and each would generate another"
+        yield "spec.secret", message, "give a reference that each can resolve, such as $<env:NAME>"
+
+
+@cache
+def _search(pattern: str) -> Callable[[str], object]:
+    import re2  # linear time, whatever the pattern
+
+    search: Callable[[str], object] = re2.compile(pattern).search
+    return search
+
+
+def _external_ids(application: m.Application, zone: Zone) -> Faults:
+    given = {external.scheme: (index, external.id) for index, external in enumerate(application.spec.external_ids)}
+    for policy in zone.origin.spec.external_id_policies:
+        index, value = given.get(policy.scheme, (0, None))
+        if value is None and policy.required:
+            yield "spec.externalIds", f"zone {zone.name} requires an ID of scheme {policy.scheme!r}", "add one"
+        elif value is not None and not _search(policy.pattern)(value):
+            message = f"{value!r} does not match {policy.pattern!r}, the policy of zone {zone.name}"
+            yield f"spec.externalIds[{index}].id", message, "correct the ID"
+
+
+def named_by(draft: Draft, one: m.Manifest, path: str, reference: m.ObjectRef) -> m.Application | None:
+    """The Application for which an exposure or a subscription speaks."""
+    application = draft.manifests.find(m.Application, reference, near=one)
+    if application is None:
+        draft.missing(one, path, "Application", reference)
+    elif one.team not in (None, application.spec.team):
+        message = f"{label(application)} belongs to team {application.spec.team}, not to teams/{one.team}/"
+        draft.error(one, path, message, "name one of your own team's applications")
+    elif draft.referenced.get(one.remote or "") != draft.referenced.get(application.remote or ""):
+        draft.error(one, path, f"{label(application)} belongs to another repository", "name one of your own")
+    else:
+        return application
+    return None
+
+
+def _keep_secrets_apart(draft: Draft) -> None:
+    """A team that names another's secret could have a gateway send it to the team's own backend."""
+    uses = defaultdict(list)
+    for one in draft.manifests.all:
+        if not one.remote and one.kind not in ("Approval", "EventSubscription"):
+            for path, secret in one.secrets():
+                if secret.reference:
+                    uses[secret.written].append((one, path))
+                    draft.secret_owners.setdefault(secret.written, {}).setdefault(one.team, one)
+    for reference, owners in draft.secret_owners.items():
+        for one, path in uses[reference] if len(owners) > 1 else ():
+            if one.team:
+                other = next(other for team, other in owners.items() if team != one.team)
+                draft.error(one, path, f"{reference} is also a secret of {label(other)}", "give each team its own")

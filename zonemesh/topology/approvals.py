@@ -1,0 +1,235 @@
+"""What a provider's decisions amount to, for APIs and events alike.
+
+A decision follows the application and the API or event type that it was about, whatever the subscription is called.
+So a renamed subscription keeps its grant, and a re-created one its suspension.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from heapq import merge
+from itertools import groupby
+from typing import NamedTuple
+
+from zonemesh import manifests as m
+from zonemesh.topology.draft import Draft, label
+from zonemesh.topology.values import AnySubscription, Request, Spec, State, Zone
+
+LIFETIME = timedelta(days=360)
+
+
+class Offer(NamedTuple):
+    """An exposure that can be subscribed to."""
+
+    exposure: m.EventExposure | m.ApiExposure
+    provider: m.Application
+    zone: Zone
+
+
+class Terms(NamedTuple):
+    """With the requestor, what a decision binds. All else in a subscription may change without a new one."""
+
+    resource: str
+    zone: str
+    scopes: tuple[str, ...]
+    delivery: str | None = None
+    callback: str | None = None
+
+
+def resource_of(spec: Spec) -> str:
+    return spec.event_type if isinstance(spec, m.EventSubscriptionSpec) else spec.api_base_path
+
+
+def requestor_of(spec: Spec) -> m.ObjectRef:
+    return spec.requestor if isinstance(spec, m.EventSubscriptionSpec) else spec.requestor.application
+
+
+def terms_of(spec: Spec) -> Terms:
+    if isinstance(spec, m.EventSubscriptionSpec):
+        scopes, delivery = tuple(sorted(spec.scopes)), spec.delivery
+        return Terms(spec.event_type, spec.zone.name, scopes, delivery.type, delivery.callback)
+    m2m = spec.security and spec.security.m2m
+    return Terms(spec.api_base_path, spec.zone.name, tuple(sorted(set(m2m.scopes))) if m2m else ())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Entry:
+    """A decision by someone who may make it."""
+
+    approval: m.Approval
+    index: int
+    decision: m.Decision
+    terms: Terms
+    offer: Offer
+    client_id: str | None
+    requestor: m.Application | None
+    """None once that application is gone."""
+
+    @property
+    def person(self) -> str:
+        return self.decision.email.strip().casefold()
+
+
+@dataclass(slots=True)
+class Standing:
+    """Where the decisions on one application's use of one resource have led."""
+
+    granted: Entry | None = None
+    last_granted: Entry | None = None
+    """Stays when the grant is revoked."""
+    awaiting_second: Entry | None = None
+    denied: frozenset[Terms] = frozenset()
+
+
+class Ledger:
+    """The decisions on one kind of subscription."""
+
+    def __init__(self, draft: Draft, kind: str, offers: Mapping[str, Offer], now: datetime) -> None:
+        self._draft, self._now = draft, now
+        self._approvals = [one for one in draft.manifests.of(m.Approval) if one.spec.subscription.kind == kind]
+        self._by_use: dict[tuple[str, str | None], list[Entry]] = defaultdict(list)
+        self._by_name: dict[str, list[Entry]] = defaultdict(list)
+        self._used: set[int] = set()
+        for approval in self._approvals:
+            for entry in self._entries(approval, offers):
+                self._by_use[entry.terms.resource, entry.client_id].append(entry)
+                self._by_name[approval.spec.subscription.name].append(entry)
+
+    def _entries(self, approval: m.Approval, offers: Mapping[str, Offer]) -> Iterator[Entry]:
+        draft, named = self._draft, approval.spec.subscription
+        subscription = draft.manifests.find(m.KINDS[named.kind], named, near=approval)
+        for index, decision in enumerate(approval.spec.decisions):
+            terms, path = terms_of(decision.spec), f"spec.decisions[{index}]"
+            if not (offer := offers.get(terms.resource)):
+                continue
+            team = offer.provider.spec.team
+            message = f"only the provider of {terms.resource} decides, which is team {team}"
+            if approval.remote != offer.exposure.remote:
+                fix = f"ask for it in the repository of zone {offer.zone.name}"
+                draft.warn(approval, path, f"has no effect: {message}", fix)
+                self._used.add(id(approval))
+            elif approval.team not in (None, team):
+                draft.error(approval, path, message, f"ask that team to run zonemesh approve, into teams/{team}/")
+            else:
+                requestor = draft.manifests.find(m.Application, requestor_of(decision.spec), subscription or approval)
+                client_id = decision.client_id or (requestor.client_id if requestor else None)
+                requestor = requestor if requestor and requestor.client_id == client_id else None
+                yield Entry(approval, index, decision, terms, offer, client_id, requestor)
+
+    def _history(self, subscription: AnySubscription, requestor: m.Application, resource: str) -> list[Entry]:
+        """The decisions on this use, and those on what this subscription was before it was edited."""
+        entries = self._by_use.get((resource, requestor.client_id), [])
+        team, namespace = requestor.spec.team, subscription.metadata.namespace
+        earlier = [
+            entry
+            for entry in self._by_name.get(subscription.name, ())
+            if (entry.terms.resource, entry.client_id) != (resource, requestor.client_id)
+            and (not namespace or entry.approval.spec.subscription.namespace in (None, namespace))
+            and (entry.requestor.spec.team == team if entry.requestor else _may_be_of(entry.client_id, team))
+        ]
+        self._used.update(id(entry.approval) for entry in (*entries, *earlier))
+        return _in_order([*entries, *earlier])
+
+    def _is_automatic(self, offer: Offer, requestor: m.Application) -> bool:
+        config, team = offer.exposure.spec.approval, requestor.spec.team.casefold()
+        if config.strategy == "Auto" or any(team == trusted.casefold() for trusted in config.trusted_teams):
+            return True
+        # Another repository names its teams itself, so it cannot pass for the provider's own.
+        together = self._draft.together(offer.zone.name, requestor.spec.zone.name)
+        return together and requestor.spec.team == offer.provider.spec.team
+
+    def _needs_two(self, offer: Offer, requestor: m.Application) -> bool:
+        return offer.exposure.spec.approval.strategy == "FourEyes" and not self._is_automatic(offer, requestor)
+
+    def _standing(self, resource: str, offer: Offer, requestor: m.Application) -> Standing:
+        entries = self._by_use.get((resource, requestor.client_id), [])
+        return _fold(_in_order(entries), self._needs_two(offer, requestor))
+
+    def request(self, subscription: AnySubscription, spec: Spec, requestor: m.Application, offer: Offer) -> Request:
+        resource, automatic = resource_of(spec), self._is_automatic(offer, requestor)
+        history = self._history(subscription, requestor, resource)
+        history = [entry for entry in history if entry.offer.provider.spec.team == offer.provider.spec.team]
+        state: State = "Granted" if automatic else "Pending"
+        if history:
+            terms, standing = terms_of(spec), self._standing(resource, offer, requestor)
+            verdicts = [entry.decision.action for entry in history if entry.decision.action in ("Allow", "Deny")]
+            if _is_suspended(history, self._needs_two(offer, requestor)):
+                state = "Suspended"
+            elif standing.granted and standing.granted.terms == terms:
+                state = "Granted"
+                if not automatic:
+                    self._doubt(standing.granted, requestor)
+            elif terms in standing.denied or (automatic and verdicts[-1:] == ["Deny"]):
+                state = "Rejected"
+            elif standing.awaiting_second and standing.awaiting_second.terms == terms:
+                state = "Semigranted"
+        approval = history[-1].approval if history else None
+        return Request(subscription, spec, requestor, offer.exposure, offer.provider, state, approval)
+
+    def last_grant(self, subscription: AnySubscription, requestor: m.Application) -> Entry | None:
+        """The version of a subscription that was approved last, unless that was revoked."""
+        history = self._history(subscription, requestor, resource_of(subscription.spec))
+        uses = {(entry.terms.resource, entry.client_id): entry for entry in history}.values()
+        standings = [self._standing(use.terms.resource, use.offer, use.requestor) for use in uses if use.requestor]
+        grants = [(one.last_granted.decision.timestamp, one.granted) for one in standings if one.last_granted]
+        return max(reversed(grants), key=lambda grant: grant[0])[1] if grants else None
+
+    def _doubt(self, grant: Entry, requestor: m.Application) -> None:
+        path, given = f"spec.decisions[{grant.index}]", grant.decision.timestamp
+        if self._now - given > LIFETIME:
+            message = f"this approval expired on {given + LIFETIME:%Y-%m-%d}, and the subscription keeps running"
+            self._draft.warn(grant.approval, f"{path}.timestamp", message, "renew or deny it with zonemesh approve")
+        if grant.person == requestor.spec.team_email.casefold() != grant.offer.provider.spec.team_email.casefold():
+            message = f"this is the address of the requesting team, in {label(requestor)}"
+            self._draft.warn(grant.approval, f"{path}.email", message, "let the provider's team decide")
+
+    def close(self) -> None:
+        """Report on the Approvals. One that bars a subscription from coming back still has an effect."""
+        for approval in self._approvals:
+            if id(approval) not in self._used and approval.spec.decisions[-1].action in ("Allow", "Resume"):
+                message = "has no effect, since no subscription to an exposure fits its decisions"
+                self._draft.warn(approval, "spec.subscription", message, "remove it")
+            self._draft.report(approval, None, {})
+
+
+def _may_be_of(client_id: str | None, team: str) -> bool:
+    return client_id is None or client_id.startswith(f"{team}--")
+
+
+def _in_order(entries: list[Entry]) -> list[Entry]:
+    """As listed within one Approval, and by time between several."""
+    if len(entries) < 2:
+        return entries
+    ordered = sorted(entries, key=lambda one: (one.approval.name, one.approval.metadata.namespace or "", one.index))
+    lists = [list(group) for _, group in groupby(ordered, key=lambda one: id(one.approval))]
+    return list(merge(*lists, key=lambda one: one.decision.timestamp))
+
+
+def _fold(entries: Iterable[Entry], needs_two: bool) -> Standing:
+    standing = Standing()
+    for entry in entries:
+        agreeing = [one for one in (standing.awaiting_second, standing.granted) if one and one.terms == entry.terms]
+        if entry.decision.action == "Allow":
+            standing.denied -= {entry.terms}
+            standing.awaiting_second = entry
+            if not needs_two or any(one.person != entry.person for one in agreeing):
+                standing.granted = standing.last_granted = entry
+                standing.awaiting_second = None
+        elif entry.decision.action == "Deny":
+            standing.denied |= {entry.terms}
+            standing.awaiting_second = None
+            if standing.granted in agreeing:
+                standing.granted = None
+    return standing
+
+
+def _is_suspended(history: Iterable[Entry], needs_two: bool) -> bool:
+    """Where two must agree, whoever suspended cannot also resume."""
+    suspension = None
+    for entry in history:
+        if entry.decision.action == "Suspend":
+            suspension = entry
+        elif entry.decision.action == "Resume" and suspension and (not needs_two or entry.person != suspension.person):
+            suspension = None
+    return suspension is not None
