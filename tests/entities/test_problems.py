@@ -92,8 +92,8 @@ def assert_in_first_document(problem, documents):
 def test_bad_input_is_refused_where_it_is_written(documents, path, words):
     with pytest.raises(Invalid) as raised:
         built(*documents)
-    problem = next(problem for problem in raised.value.problems if problem.severity == "error")
-    assert problem.path == path and words in problem.message
+    (problem,) = (problem for problem in raised.value.problems if problem.path == path)
+    assert problem.severity == "error" and words in problem.message
     assert_in_first_document(problem, documents)
 
 

@@ -111,7 +111,7 @@ def rate_limits(draft: Draft) -> None:
         if redis:  # Kong runs only the most specific instance, so this one repeats the route's limit
             config = plugins.rate_limiting(redis, {"consumer": limit.limits, **limits}, options)
             draft.plug("rate-limiting-merged", config, consume)
-        elif consume.origin.kind == "ApiSubscription" and draft.route.origin.remote is None:
+        elif isinstance(consume.origin, m.ApiSubscription) and not consume.origin.remote:
             draft.error("spec.traffic.rateLimit", *no_redis)  # the provider set it, not the subscriber
         else:
             draft.problems.append(problem(consume, "spec.traffic.rateLimit", *no_redis))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import NamedTuple, NoReturn
+from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
@@ -132,7 +133,7 @@ def api(estate: Estate, base_path: str) -> str:
     exposures = {one.spec.api_base_path: one for one in estate.manifests.of(m.ApiExposure)}
     exposure = exposures.get(base_path) or _unknown("API", base_path, exposures)
     home, gateways = exposure.spec.zone.name, estate.topology.gateways
-    looks = {" to": Look(tuple(upstream.url for upstream in exposure.spec.upstreams), "outside")}
+    looks = {" to": Look(tuple(urlsplit(upstream.url).netloc for upstream in exposure.spec.upstreams), "outside")}
     edges = []
     for route in estate.topology.routes:
         if route.origin is exposure and (zone := gateways[route.gateway].zone):
@@ -208,6 +209,9 @@ def _draw(looks: Mapping[str, Look], edges: Sequence[Edge]) -> str:
             styles[edge.mark].append(str(len(links)))
             links.append(f"{edge.start} {'<' * mutual}{edge.arrow}" + (f'|"{label}"| ' if label else " ") + edge.end)
     lines += links
+    for inside in (False, True):  # boxes without an arrow would make one long column, so tie them into rows
+        alone = [ids[name] for name, *_ in boxes.values() if not sides[name] and looks[name].full_mesh == inside]
+        lines += [" ~~~ ".join(alone[start : start + 4]) for start in range(0, len(alone) - 1, 4)]
     for mark, colour in _COLOURS.items():
         if any(look.mark == mark for look in looks.values()):
             lines.append(f"classDef {mark} stroke:{colour},stroke-width:3px")

@@ -80,8 +80,11 @@ class Report:
 
     @cached_property
     def edits(self) -> list[Item]:
+        def said(edit: Change) -> list[Field]:  # not the zeros that a new block brings along
+            return [one for one in edit.fields if one.before or one.after] or edit.fields
+
         return [
-            Item(c.op, c.key.kind, f"{c.key.kind} {quoted(c.key.name)}", [_line(f.path, f) for f in c.fields])
+            Item(c.op, c.key.kind, f"{c.key.kind} {quoted(c.key.name)}", [_line(f.path, f) for f in said(c)])
             for c in self.manifests
         ]
 
