@@ -143,7 +143,8 @@ class Gate(Generic[S]):
         """Clear text is never recorded, and a provider must not pick the secrets that its backend is sent."""
         if not isinstance(recorded, m.ApiSubscriptionSpec) or use.subscription.remote:
             return recorded
-        secrets = [secret for _, secret in m.ApiSubscription.model_construct(spec=recorded).secrets() if secret.written]
+        as_recorded = use.subscription.model_copy(update={"spec": recorded})
+        secrets = [secret for _, secret in as_recorded.secrets() if secret.written]
         owners = {team for secret in secrets for team in self.draft.secret_owners.get(secret.written, ())}
         if all(secret.reference for secret in secrets) and owners <= {use.subscription.team}:
             return recorded

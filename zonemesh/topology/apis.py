@@ -30,7 +30,6 @@ def derive(draft: Draft, now: datetime) -> None:
         fix = "keep one; paths that differ only in letter case, '/', '_' and '-' count as the same"
         if draft.claim(("api", name), exposure, "spec.apiBasePath", f"the route name {name} of {path}", fix) and offer:
             offers[path] = offer
-    _keep_paths_apart(draft, offers)
     checks = partial(_faults, draft), partial(_absence, offers), partial(_obstacle, draft)
     outcomes = list(Gate(draft, m.ApiSubscription, "spec.apiBasePath", offers, *checks).admit(now))
     uses: dict[str, list[ApiUse]] = defaultdict(list)
@@ -66,23 +65,6 @@ def _check_overrides(draft: Draft, exposure: m.ApiExposure, clients: set[str]) -
             path = f"spec.traffic.rateLimit.subscriberRateLimit.overrides[{index}].subscriber"
             message = f"no Application has the client ID {override.subscriber!r}"
             draft.warn(exposure, path, message, "write <team>--<application>, or remove it")
-
-
-def _keep_paths_apart(draft: Draft, offers: dict[str, Offer]) -> None:
-    """The longest path wins in Kong, so an API below somebody else's would get a part of that one's calls."""
-    owners: dict[str, tuple[str | None, m.Manifest]] = {}
-    for zone in draft.zones.values():
-        managed = zone.origin.spec.managed_routes
-        owners |= {route.path.rstrip("/"): (None, zone.origin) for route in (managed.routes if managed else ())}
-    owners |= {path.rstrip("/"): (None, route) for route in draft.manifests.of(m.Route) for path in route.spec.paths}
-    owners |= {path.rstrip("/"): (offer.provider.spec.team, offer.exposure) for path, offer in offers.items()}
-    for path, (exposure, provider, _) in offers.items():
-        above = unquote(path).rstrip("/") if exposure.team or exposure.remote else ""
-        while above := above.rpartition("/")[0]:
-            team, owner = owners.get(above, (None, None))
-            if owner and not owner.remote and (exposure.remote or team != provider.spec.team):
-                fix = "choose another path, or ask the platform team to declare it outside teams/"
-                draft.error(exposure, "spec.apiBasePath", f"it would take calls from {above} of {label(owner)}", fix)
 
 
 def _faults(draft: Draft, use: ApiUse) -> Faults:

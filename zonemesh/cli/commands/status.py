@@ -1,0 +1,59 @@
+"""`zonemesh status`."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from zonemesh.cli.commands import AsJson, Folder, print_json
+from zonemesh.cli.table import aligned
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(status)
+
+
+def status(
+    folder: Folder,
+    zone: Annotated[str | None, typer.Option(help="Only this zone's objects.")] = None,
+    team: Annotated[str | None, typer.Option(help="Only this team's objects.")] = None,
+    application: Annotated[str | None, typer.Option(help="Only this application's, by name or client ID.")] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Do not ask the stacks what is deployed.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show whether each object is ready, what would unblock it, and the URLs that its team needs.
+
+    Example: zonemesh status stacks/dev --team shop
+    """
+    from zonemesh import estate as estates
+    from zonemesh.review.status import Choice, rows
+
+    estate, found = estates.read(folder), None
+    if not offline:
+        from zonemesh.operate.deployed import deployed
+
+        if (found := deployed(folder, estate)) is None:
+            print("The stacks cannot be read from here, so this follows from the manifests alone.", file=sys.stderr)
+    objects = list(rows(estate.topology, Choice(zone, team, application), found))
+    if as_json:
+        print_json({"objects": objects})
+    else:
+        print("\n".join(_lines(objects, folder=str(folder), deployed=found is not None)))
+
+
+def _lines(objects: list[dict[str, Any]], folder: str, deployed: bool) -> list[str]:
+    cells = [
+        (
+            *(one[column] or "-" for column in ("kind", "name", "zone", "team")),
+            "True" if one["ready"] else f"False ({one['reason']})",
+            (one["deployed"] or "-") * deployed,
+        )
+        for one in objects
+    ]
+    head, *body = aligned([("KIND", "NAME", "ZONE", "TEAM", "READY", "DEPLOYED" * deployed), *cells])
+    lines = [head]
+    for line, one in zip(body, objects, strict=True):
+        notes = {"why": one["message"], "remedy": one["remedy"].replace(" DIR ", f" {folder} "), **one["urls"]}
+        lines += [line, *(f"    {name:<8} {text}" for name, text in notes.items() if text)]
+    blocked = sum(not one["ready"] for one in objects)
+    return [*lines, "", f"{len(objects) - blocked:,} ready, {blocked:,} blocked"]
