@@ -89,7 +89,7 @@ from zonemesh.manifests.gateway import (
     Security,
     Traffic,
 )
-from zonemesh.manifests.loader import Parsed, load, parse
+from zonemesh.manifests.loader import Incomplete, Parsed, load, parse
 from zonemesh.manifests.own import (
     Approval,
     ApprovalSpec,
@@ -191,6 +191,7 @@ __all__ = [
     "Headers",
     "IdentityProvider",
     "IdentityProviderAdmin",
+    "Incomplete",
     "IpRestrictions",
     "Kubernetes",
     "Limits",

@@ -104,7 +104,7 @@ class _Joined:
         self.warnings: list[Problem] = []
         self.objects: list[Manifest] = []
         self.names = Names()
-        self.topics: dict[tuple[str, str], Manifest] = {}
+        self.exposures: dict[str, Manifest] = {}
         self._keep(one for one in manifests.all if not one.remote)
 
     def add(self, zone: str, contract: Mapping[str, Any]) -> None:
@@ -184,19 +184,14 @@ class _Joined:
             rival: Manifest | None = None
             if isinstance(one, Application | _Subscription):  # only these are referred to by name
                 rival = self.names.claim(one)
-            elif isinstance(one, _Exposure | EventType):
-                rival = self.topics.setdefault((one.kind, _topic(one)), one)
+            elif isinstance(one, _Exposure):
+                rival = self.exposures.setdefault(_topic(one), one)
             if rival is None or rival is one or not one.remote:
                 self.objects.append(one)
-            elif not self._same_type(one, rival):
+            else:
                 owner = f"zone {rival.remote}" if rival.remote else "this repository"
                 self._leave_out(one, f"it collides with {rival.kind} {rival.name} of {owner}")
         return self.objects[start:]
-
-    def _same_type(self, *pair: Manifest) -> bool:
-        """Both sides may well declare an event type alike."""
-        types = [one.spec for one in pair if isinstance(one, EventType)]
-        return len({(spec.version, self.files.get(spec.specification or "")) for spec in types}) == 1
 
     def _leave_out(self, one: Manifest, reason: str) -> None:
         self.warnings.append(one.warning("", f"left out: {reason}", f"tell the owners of zone {one.remote}"))

@@ -120,8 +120,9 @@ def _validate(kind: type[Manifest], document: dict[str, Any], source: Source) ->
         if not [error for error in errors if _drop_blank(kind, fields, error)]:
             break
     for error in errors:
-        for path, message in _explain(kind, error):
-            yield _problem(source, path, message)
+        if error["type"] != "too_short" or not error["input"]:  # pydantic does not count a faulty entry
+            for path, message in _explain(kind, error):
+                yield Problem("error", source.file, source.line(path), path, message, document)
 
 
 def _drop_blank(kind: type[Manifest], fields: Any, error: ErrorDetails) -> bool:
@@ -161,6 +162,7 @@ def _explain(kind: type[Manifest], error: ErrorDetails) -> Iterator[tuple[str, s
         key = shown(str(location[-1]))
         keys = [key_of(name) for name, field in model.model_fields.items() if not field.exclude]
         fix = "put a space after its colon" if ":" in str(location[-1]) else suggest(key, keys)
+        fix = "it has a no-break space, so type its indentation again" if "\xa0" in key else fix
         yield path_of((*location[:-1], key)), f"unknown field {key!r}; {fix}"
     elif code == "literal_error":
         choices = context["expected"].split("'")[1::2]

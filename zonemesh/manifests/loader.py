@@ -2,11 +2,11 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from zonemesh.errors import Invalid, Problem, warnings_of
+from zonemesh.errors import Invalid, Problem
 from zonemesh.manifests.base import Manifest
 from zonemesh.manifests.collection import Manifests, check, no_environment
 from zonemesh.manifests.contracts import join, snapshot_of
@@ -18,6 +18,34 @@ from zonemesh.manifests.source import Source
 
 Parsed = dict[tuple[str, bytes], list[Manifest | Problem]]
 """What each file gave, by its name and content. Share one between revisions to read equal files once."""
+
+
+class Incomplete(Invalid):
+    """Some objects are at fault. The later stages can still look at the rest, so that all problems come together."""
+
+    def __init__(self, rest: Manifests) -> None:
+        super().__init__(rest.warnings)
+        self.rest = rest
+
+    def independent(self, later: Iterable[Problem]) -> list[Problem]:
+        """Those of the rest's errors that cannot come from the absence of a faulty object."""
+        absent = {_name(problem.subject) for problem in self.problems if problem.severity == "error"}
+        if len(absent) > 100:  # enough to mend for one round
+            return []
+        texts = ((p, f"{p.message} {p.subject.document()}") for p in later if isinstance(p.subject, Manifest))
+        return [p for p, text in texts if p.severity == "error" and not any(name in text for name in absent)]
+
+
+def _name(subject: object) -> str:
+    """What others may call a faulty document. The empty name, which every text has, means that anything may need it."""
+    document = subject.document() if isinstance(subject, Manifest) else subject
+    if not isinstance(document, dict) or document["kind"] in ("Environment", "Settings", "ZoneReference"):
+        return ""
+    paths = {"EventConfig": "spec.zone.name", "EventType": "spec.type", "Consumer": "spec.name"}
+    value: Any = document
+    for key in paths.get(document["kind"], "metadata.name").split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value.lower() if isinstance(value, str) else ""
 
 
 class Folder(Mapping[str, bytes]):
@@ -88,12 +116,20 @@ def parse(files: Mapping[str, bytes], parsed: Parsed | None = None) -> Manifests
             except Invalid as invalid:
                 objects.append(one)
                 problems += invalid.problems
-    broken = any(problem.severity == "error" for problem in problems)  # then the Environment may be what broke
-    if not broken and all(one.kind != "Environment" for one in objects):
-        problems.append(no_environment("."))
-    manifests = Manifests(objects, texts, warnings_of([*problems, *check(objects)]))
-    snapshots = dict(_snapshots(files, files.keys() - texts.keys()))
-    return join(manifests, snapshots) if snapshots or manifests.of(ZoneReference) else manifests
+    if all(one.kind != "Environment" for one in objects):
+        broken = any(problem.severity == "error" for problem in problems)  # the Environment may be what broke
+        raise Invalid([*problems, *check(objects), *([] if broken else [no_environment(".")])])
+    problems += check(objects)
+    faulty = {id(problem.subject) for problem in problems if problem.severity == "error"}
+    manifests = Manifests((o for o in objects if o.kind == "Environment" or id(o) not in faulty), texts, problems)
+    try:
+        snapshots = dict(_snapshots(files, files.keys() - texts.keys()))
+        manifests = join(manifests, snapshots) if snapshots or manifests.of(ZoneReference) else manifests
+    except Invalid as invalid:
+        raise Invalid([*problems, *invalid.problems]) from None
+    if faulty:
+        raise Incomplete(manifests)
+    return manifests
 
 
 def _holds_manifests(name: str) -> bool:

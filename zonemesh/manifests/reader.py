@@ -68,7 +68,9 @@ def read(file: str, data: bytes) -> tuple[list[tuple[Any, Outline]], list[Proble
         mark = error.context_mark if "while scanning a" in (error.context or "") else error.problem_mark
         line = mark.line if mark else 0
         written = "".join(text.split("\n", line + 1)[line : line + 1])
-        if written.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit of its own
+            cause = TOO_DEEP
+        elif written.startswith(("<<<<<<<", "=======", ">>>>>>>")):
             cause = "a merge conflict is not resolved"
         elif "\t" in written[: len(written) - len(written.lstrip())] or "tab" in str(error.problem).split():
             cause = "the line is indented with a tab; use spaces"

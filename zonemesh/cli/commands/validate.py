@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
-from zonemesh.errors import Invalid, Problem
+from zonemesh.errors import Invalid, Problem, in_order
 
 _ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 
@@ -27,12 +27,7 @@ def validate(
 
     Example: zonemesh validate stacks/dev --strict
     """
-    from zonemesh import estate
-
-    try:
-        problems = estate.read(folder).warnings
-    except Invalid as invalid:
-        problems = invalid.problems
+    problems = _problems(folder)
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
         keys = ("severity", "file", "line", "path", "message")
@@ -44,6 +39,21 @@ def validate(
         print(f"{folder} is {verdict}: {counts}", file=sys.stderr)
     if errors or (strict and problems):
         raise typer.Exit(1)
+
+
+def _problems(folder: Path) -> tuple[Problem, ...]:
+    from zonemesh import estate, manifests
+
+    try:
+        return estate.read(folder).warnings
+    except manifests.Incomplete as incomplete:
+        try:
+            estate.derive(incomplete.rest)
+        except Invalid as later:
+            return in_order([*incomplete.problems, *incomplete.independent(later.problems)])
+        return incomplete.problems
+    except Invalid as invalid:
+        return invalid.problems
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,0 +1,5 @@
+gateways:
+  - name: standard
+    admin:
+      identityProviderRef: primary
+      url: https://gateway-admin.example.com

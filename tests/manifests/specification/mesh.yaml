@@ -1,0 +1,5 @@
+mesh:
+  fullMesh: false
+  zoneNames:
+    - dataplane2
+    - dataplane3
