@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pulumi
-from zonemesh.review.render import status_of
 
 from zonemesh.manifests import Manifest
 from zonemesh.operate import guards
 from zonemesh.operate.names import ENVIRONMENT, component_type
 from zonemesh.operate.stacks import label_of
 from zonemesh.operate.work import Work
+from zonemesh.review.render import status_of
 
 from .parts import PARTS, EventConfig, Part, PartArgs, Zone
 from .servers import Servers
@@ -39,7 +39,7 @@ class Environment(pulumi.ComponentResource):
         # Whatever can refuse the run does so here, before the first resource.
         guards.check_realm(work.estate, work.state)
         servers = Servers(work, args.secrets, self)
-        super().__init__(ENVIRONMENT, name, {"realmName": guards.realm_name(work.estate)}, opts)
+        super().__init__(ENVIRONMENT, name, {"realmName": work.estate.manifests.environment.realm_name}, opts)
 
         shares = _shares(work, servers, args.foundation_only)
         self.parts = {

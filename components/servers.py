@@ -64,7 +64,7 @@ class Servers:
     def remote_organization(self, organization: m.RemoteOrganization, namespace: str, parent: pulumi.Resource) -> None:
         self._secrets.value(organization.spec.client_secret)
         if cluster := self._clusters.get(organization.spec.zone.name):
-            cluster.namespace(namespace)
+            cluster.namespace(namespace, parent)
 
     def connect(self, gateway: topology.Gateway, parent: pulumi.Resource) -> None:
         secret = gateway.spec.admin.client_secret

@@ -9,7 +9,6 @@ from zonemesh.entities import Estate
 from zonemesh.errors import Failure
 from zonemesh.topology import Route, Subscription
 
-FORMAT = 1
 CONSUMERS = "consumers"
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 
@@ -24,7 +23,7 @@ def contract_in(outputs: Mapping[str, Any], zone: str) -> Contract | None:
     contract = contracts.get(zone) if isinstance(contracts, dict) else None
     if not isinstance(contract, dict) or _UNKNOWN in contract.values():
         return None
-    if contract.get("format") != FORMAT:
+    if contract.get("format") != m.CONTRACT_FORMAT:
         raise Failure(f"the contract of zone {zone} has format {contract.get('format')}; upgrade zonemesh to read it")
     return contract
 
@@ -57,7 +56,7 @@ class Mesh:
 
     def contract(self, zone: str) -> Contract:
         return {
-            "format": FORMAT,
+            "format": m.CONTRACT_FORMAT,
             "environment": self._topology.environment,
             "zone": zone,
             "manifests": m.contract_documents(self._estate.manifests, zone),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zonemesh.errors import Failure
-from zonemesh.operate.state import State, pulumi
+from zonemesh.operate.state import State, name_of, pulumi
 
 if TYPE_CHECKING:
     from pulumi.automation import PulumiCommand
@@ -23,6 +23,7 @@ FOUNDATION, UNRECORDED, RECOVERY = "foundation", "unrecorded", "recovery"
 without checkpoints, and one that mends a dirty stack and leaves the mark."""
 
 _STEP = re.compile(r"\s*[-+~=]{1,2}\s+(\S+) .* (created|updated|deleted|replaced|imported)(\[retain\])? \(")
+_COUNTED = re.compile(r"(?!pulumi:|zonemesh:)|zonemesh:index:(Secret|RealmSettings)$")
 _LOCK = re.compile(r"created by \S+@(\S+) \(pid (\d+)\)")
 
 
@@ -54,9 +55,19 @@ class Engine:
         self._unlocked(lambda: state.write(self.project, self.stack))
 
     def preview(self, refresh: bool = False) -> list[Mapping[str, Any]]:
-        """The steps that change something. Checkpoints are off since newer CLIs prepare them even here."""
+        """Its steps. Checkpoints are off since newer CLIs prepare them even here."""
         output = self._run(["preview", "--json", f"--refresh={refresh}"], _without_checkpoints())
-        return [step for step in json.loads(output).get("steps", []) if step["op"] not in ("same", "read", "discard")]
+        return [
+            {
+                "stack": self.stack,
+                "op": step["op"],
+                "type": (step.get("newState") or step["oldState"])["type"],
+                "name": name_of(step),
+                "old": step.get("oldState", {}).get("inputs") or {},
+                "new": step.get("newState", {}).get("inputs") or {},
+            }
+            for step in json.loads(output).get("steps", [])
+        ]
 
     def up(self, mode: str = "", checkpoints: bool = True) -> None:
         self._change(["up"], {MODE: mode} | ({} if checkpoints else _without_checkpoints()))
@@ -70,7 +81,7 @@ class Engine:
 
     def _change(self, arguments: list[str], env: Mapping[str, str], counted: bool = True) -> None:
         def count(line: str) -> None:
-            if counted and (step := _STEP.match(line)) and not step[1].startswith(("pulumi:", "zonemesh:index:")):
+            if counted and (step := _STEP.match(line)) and _COUNTED.match(step[1]):
                 self.changes[step[2]] += 1
 
         self._run([*arguments, "--yes", "--skip-preview", "--suppress-outputs"], env, count)

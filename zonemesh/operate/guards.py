@@ -25,16 +25,12 @@ def zones_in(state: State) -> set[str]:
 
 def check_realm(estate: Estate, state: State) -> None:
     environment = state.get(ENVIRONMENT, estate.topology.environment)
-    deployed, wanted = (environment or {}).get("inputs", {}).get("realmName"), realm_name(estate)
+    deployed, wanted = (environment or {}).get("inputs", {}).get("realmName"), estate.manifests.environment.realm_name
     if zones_in(state) and deployed != wanted:
         raise Failure(
             f"realmName cannot change from {deployed} to {wanted}: every zone would move to a new, empty realm. "
             f"Set the Environment's spec.realmName to {deployed}"
         )
-
-
-def realm_name(estate: Estate) -> str:
-    return estate.manifests.environment.spec.realm_name or estate.topology.environment
 
 
 def check_owner(project: Path, estate: Estate, stack: Stack, state: State) -> None:

@@ -85,7 +85,11 @@ class Runs:
         def preview(engine: Engine) -> None:
             self.outcomes[engine.stack].steps = engine.preview(self.refresh)
 
-        self._each([work.stack for work in self.due()], preview)
+        due = self.due()
+        for work in due:
+            if removal := guards.removal(work):
+                self.outcomes[work.stack.name].notes.append(f"{removal}: `up` needs --confirm-removal")
+        self._each([work.stack for work in due], preview)
 
     def up(self) -> None:
         running: dict[Future[None], Stack] = {}
@@ -109,6 +113,9 @@ class Runs:
         backends = [stack for stack in held if any(zone in self.fleet.estate.topology.backends for zone in stack.zones)]
         self._each(backends, remove)
         self._each([stack for stack in held if stack not in backends], remove)
+
+    def notes(self) -> list[str]:
+        return [note for outcome in self.outcomes.values() for note in outcome.notes]
 
     def raise_failures(self) -> None:
         if errors := [f"{name}: {outcome.error}" for name, outcome in self.outcomes.items() if outcome.error]:

@@ -21,12 +21,17 @@ WORTHWHILE = 40_000
 def update(engine: Engine, work: Work, secrets: str | None, refresh: bool) -> None:
     state, recovering = work.state, needs_recovery(work.state)
     if recovering:
-        _recover(engine, work.estate, work.stack, departed=True)
+        from zonemesh.operate.sweep import sweep
+
+        _mark(engine)
+        engine.refresh()
+        sweep(engine.folder, work.estate, work.stack, departed=True)
     elif refresh:
         engine.refresh()
 
     held = sum(r["type"].startswith("kong:") or r["type"] == SUBSCRIPTION for r in state.resources)
-    unrecorded = abs(work.size - held) * max(work.size, held) > WORTHWHILE
+    idempotent = work.estate.manifests.settings.kong_plugin != "official"
+    unrecorded = idempotent and abs(work.size - held) * max(work.size, held) > WORTHWHILE
     if unrecorded and not held:
         engine.up(FOUNDATION)
     elif unrecorded and not refresh and _only_entities_change(work, secrets):
@@ -36,7 +41,7 @@ def update(engine: Engine, work: Work, secrets: str | None, refresh: bool) -> No
 
     if recovering:
         engine.up(RECOVERY, checkpoints=not unrecorded)
-        _sweep(engine, work.estate, work.stack, departed=False)
+        sweep(engine.folder, work.estate, work.stack)
         engine.write(State({**marked(engine.state(), dirty=False).deployment, "pending_operations": []}))
     elif unrecorded:
         _up_unrecorded(engine)
@@ -46,7 +51,11 @@ def update(engine: Engine, work: Work, secrets: str | None, refresh: bool) -> No
 
 def destroy(engine: Engine, estate: Estate, stack: Stack, state: State) -> None:
     if needs_recovery(state):
-        _recover(engine, estate, stack, departed=False)
+        from zonemesh.operate.sweep import sweep
+
+        _mark(engine)
+        engine.refresh()
+        sweep(engine.folder, estate, stack, destroying=True)
     unrecorded = len(state.resources) ** 2 > WORTHWHILE
     if unrecorded:
         _mark(engine)
@@ -69,18 +78,6 @@ def _up_unrecorded(engine: Engine) -> None:
         raise
 
 
-def _recover(engine: Engine, estate: Estate, stack: Stack, departed: bool) -> None:
-    _mark(engine)
-    engine.refresh()
-    _sweep(engine, estate, stack, departed)
-
-
 def _mark(engine: Engine) -> None:
     if not is_dirty(state := engine.state()):
         engine.write(marked(state, dirty=True))
-
-
-def _sweep(engine: Engine, estate: Estate, stack: Stack, departed: bool) -> None:
-    from zonemesh.operate.sweep import sweep
-
-    sweep(engine.folder, estate, stack, departed)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from zonemesh.cli.commands import AsJson, Changes, ExitCode, Folder, Yes, print_json
+from zonemesh.cli.commands.plan import AsMarkdown, show
 from zonemesh.errors import Failure
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def preview(
     without: Without = None,
     everything: Everything = False,
     refresh: Refresh = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print a pull-request comment.")] = False,
+    markdown: AsMarkdown = False,
     as_json: AsJson = False,
     exit_code: ExitCode = False,
     secrets_provider: SecretsProvider = None,
@@ -88,7 +89,7 @@ def up(
     with showing(runs):
         runs.up()
 
-    notes = [note for outcome in runs.outcomes.values() for note in outcome.notes]
+    notes = runs.notes()
     if ran := [zone for s in runs.stacks if runs.outcomes[s.name].result == "done" for zone in s.zones]:
         from zonemesh.operate.verify import quick
 
@@ -141,10 +142,15 @@ def _runs(
 
 def _preview(runs: "Runs", form: str) -> bool:
     from zonemesh.cli.progress import showing
+    from zonemesh.review.preview import report
 
     with showing(runs):
         runs.preview()
-    raise NotImplementedError
+    steps = [step for outcome in runs.outcomes.values() for step in outcome.steps]
+    failed = [f"The preview of stack {name} failed." for name, outcome in runs.outcomes.items() if outcome.error]
+    found = report(steps, runs.fleet.estate, [*failed, *runs.notes()])
+    show(found, form)
+    return found.changed
 
 
 def _finish(runs: "Runs", as_json: bool, notes: list[str]) -> None:

@@ -53,13 +53,14 @@ def contracts(folder: Folder) -> None:
 
     Example: zonemesh contracts stacks/prod
     """
+    from zonemesh.manifests import snapshot_of
     from zonemesh.operate.peers import live_contracts
 
     for zone, contract in live_contracts(folder).items():
         if contract is None:
             print(f"{zone}: its stack exports no contract yet")
             continue
-        path = folder / "contracts" / f"{zone}.json"
+        path = folder / snapshot_of(zone)
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(contract, indent=1, sort_keys=True) + "\n", encoding="utf-8")
         print(f"{zone}: {path}")
