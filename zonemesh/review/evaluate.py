@@ -52,16 +52,27 @@ def decode(token: str) -> tuple[Claims, Claims]:
     return header, claims
 
 
+def unsigned(claims: Claims) -> str:
+    """A token that has these claims and that no key signed."""
+    parts = {"alg": "RS256", "typ": "JWT", "kid": "none"}, {"exp": 2**32, **claims}, "none"
+    return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
+
+
 def _id(row: Any) -> Any:
     """What tells an entity or a reference apart. Before deployment there are names only."""
     return (row.get("id") or row.get("username") or row["name"]) if isinstance(row, Mapping) else row
 
 
 class Kong:
-    """`verify(token, issuer)` raises an Answer unless one of the issuer's keys signed the token."""
+    """`verify(token, issuer)` raises an Answer unless one of the issuer's keys signed the token.
 
-    def __init__(self, rows: Mapping[str, Iterable[Row]], verify: Callable[[str, str], None]) -> None:
-        self._verify = verify
+    `text` spells out a transformer entry that is no string yet.
+    """
+
+    def __init__(
+        self, rows: Mapping[str, Iterable[Row]], verify: Callable[[str, str], None], text: Callable[[Any], str] = str
+    ) -> None:
+        self._verify, self._text = verify, text
         self._services = {_id(row): row for row in rows.get("services", ()) if row.get("enabled", True)}
         self._router = Router(row for row in rows.get("routes", ()) if _id(row["service"]) in self._services)
         self._consumers = {
@@ -112,7 +123,7 @@ class Kong:
             headers |= {} if config["hide_groups_header"] else {"x-consumer-groups": [", ".join(groups)]}
         query = call.query
         if config := verdict.plugins.get("request-transformer"):
-            query = _transform(config, call, headers)
+            query = _transform(config, call, headers, self._text)
         if config := verdict.plugins.get("request-termination"):
             usual = {400: "Bad request", 503: "Service unavailable"}.get(config["status_code"], "")
             raise Answer("termination", config["status_code"], config["message"] or usual)
@@ -188,7 +199,7 @@ def _authorize(config: Row, groups: list[str]) -> None:
         raise Answer("acl", 403, "You cannot consume this service")
 
 
-def _transform(config: Row, call: Call, headers: dict[str, list[str]]) -> str:
+def _transform(config: Row, call: Call, headers: dict[str, list[str]], text: Callable[[Any], str]) -> str:
     """Change the headers in place, and return the new query."""
     parameters = parse_qsl(call.query, keep_blank_values=True)
 
@@ -204,7 +215,7 @@ def _transform(config: Row, call: Call, headers: dict[str, list[str]]) -> str:
 
     def entries(step: str) -> Iterable[tuple[str, list[str]]]:
         for entry in config[step]["headers"]:
-            name, _, value = entry.partition(":")
+            name, _, value = text(entry).partition(":")
             yield name.lower(), [re.sub(r"\$\((.*?)\)", run, value)] if value else []
 
     steps = ("remove", "rename", "replace", "add", "append")

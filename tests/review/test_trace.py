@@ -1,0 +1,207 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from tests import estates as e
+from zonemesh import manifests as m
+from zonemesh.cli.main import app
+from zonemesh.errors import Failure
+from zonemesh.estate import derive
+from zonemesh.review.trace import Tracer, call_to
+
+TYPE, API = "com.acme.parcel.shipped.v2", "/depot/stock/v3"
+G1, G2, G3 = (f"https://api.dp{n}.example.com" for n in (1, 2, 3))
+N1, N2, N3 = (f"https://idp.dp{n}.example.com/auth/realms/dev" for n in (1, 2, 3))
+L1, L2, L3 = (f"{gateway}/auth/realms/dev" for gateway in (G1, G2, G3))
+SSE = "sse--com-acme-parcel-shipped-v2"
+
+
+@pytest.fixture
+def files():
+    """The specification's scenario: dp2 exposes, dp1 runs Horizon, and every zone has a subscriber."""
+    zones = {"ledger": "dp1", "dispatch": "dp2", "tracker": "dp2", "notifier": "dp3", "storefront": "dp3"}
+    apps = {name: e.application(name, f"team-{name}", zone) for name, zone in zones.items()}
+    files = {name: [application] for name, application in apps.items()}
+    files["dispatch"] += [e.event_type(TYPE), e.event_exposure(apps["dispatch"], TYPE)]
+    files["ledger"] += [e.api_exposure(apps["ledger"], API, traffic={"failover": {"zones": [{"name": "dp2"}]}})]
+    for name in ("ledger", "tracker", "notifier", "storefront"):
+        files[name].append(e.event_subscription(apps[name], TYPE, stream=name == "storefront"))
+    files["storefront"].append(e.api_subscription(apps["storefront"], API))
+    for zone in ("dp1", "dp2", "dp3"):
+        files[zone] = [e.zone(zone), e.event_config(zone, None if zone == "dp1" else "dp1")]
+    return files | {"environment": [e.manifest("Environment", "dev")]}
+
+
+@pytest.fixture
+def run(files, tmp_path):
+    def run(*arguments):
+        e.save(tmp_path, {f"{name}.yaml": held for name, held in files.items()})
+        return CliRunner().invoke(app, ["trace", str(tmp_path), *arguments], catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture
+def legs(run):
+    return lambda *arguments: json.loads(run(*arguments, "--json").stdout)["legs"]
+
+
+@pytest.fixture
+def mend(tmp_path):
+    def mend(leg):
+        """The check that fails, and the file and the text of the line that would mend it."""
+        place = leg["refusal"]["mend"]
+        line = (tmp_path / place["file"]).read_text().splitlines()[place["line"] - 1]
+        return leg["refusal"]["check"], place["file"], line.strip()
+
+    return mend
+
+
+def hops(leg):
+    return [(hop["gateway"][:3], hop["route"], hop["issuer"], hop["consumer"]) for hop in leg["hops"]]
+
+
+def test_publishing_in_a_proxy_zone_crosses_to_the_backend(legs):
+    leg = legs(TYPE)[0]
+    assert hops(leg) == [("dp2", "publish", N2, "team-dispatch--dispatch"), ("dp1", "publish", L2, "gateway")]
+    assert leg["destination"]["url"] == "http://starlight.horizon.svc:8080/v1/dev/events"
+
+
+@pytest.mark.parametrize(
+    ("subscriber", "expected"),
+    [
+        ("notifier", [("dp1", "callback--dp3", N1, "eventstore"), ("dp3", "callback--dp3", L1, "gateway")]),
+        ("tracker", [("dp1", "callback--dp2", N1, "eventstore"), ("dp2", "callback--dp2", L1, "gateway")]),
+        ("ledger", [("dp1", "callback--dp1", N1, "eventstore")]),
+    ],
+)
+def test_callbacks_start_in_the_backend_zone(legs, subscriber, expected):
+    (leg,) = legs(subscriber)
+    assert hops(leg) == expected
+    assert leg["destination"]["url"] == f"https://{subscriber}.example.com/events"
+
+
+def test_a_callback_url_arrives_unchanged(files, legs):
+    url = files["notifier"][1]["spec"]["delivery"]["callback"] = "https://n.example.com/a%20b?x=1&y=50%25+z"
+    assert legs("notifier")[0]["destination"]["url"] == url
+
+
+def test_a_stream_and_voyager_go_straight_to_the_backend(legs):
+    stream, voyager, _ = sorted(legs("storefront", "--voyager"), key=lambda leg: (leg["kind"] == "api", leg["kind"]))
+    assert hops(stream) == [("dp3", SSE, N3, "team-storefront--storefront"), ("dp1", SSE, L3, "gateway")]
+    subscription = stream["hops"][0]["url"].rpartition("/")[2]
+    assert stream["destination"]["url"] == f"http://pulsar.horizon.svc:8080/v1/dev/sse/{subscription}"
+    assert [hop[:3] for hop in hops(voyager)] == [("dp3", "voyager--dp3", N3), ("dp1", "voyager--dp1", L3)]
+
+
+@pytest.mark.parametrize(("down", "through", "signer"), [([], "dp1", L1), (["--down", "dp1"], "dp2", L2)])
+def test_an_api_fails_over(legs, down, through, signer):
+    (leg,) = legs(API, *down)
+    assert hops(leg)[1:] == [(through, "depot-stock-v3", L3, "gateway")]
+    assert leg["destination"] == {
+        "url": "https://ledger.example.com:443/rest",
+        "credential": f"a provider token of {signer}",
+    }
+
+
+@pytest.mark.parametrize(("zone", "check"), [("dp1", "route"), ("dp2", "horizon")])
+def test_a_missing_mesh_permission_is_mended_in_the_senders_mesh(files, legs, mend, zone, check):
+    files[zone][1]["spec"]["mesh"] = {"fullMesh": False, "zoneNames": ["dp2" if zone == "dp1" else "dp1"]}
+    assert mend(legs("notifier")[0]) == (check, f"{zone}.yaml", "zoneNames:")
+
+
+def test_voyager_needs_the_readers_mesh(files, legs, mend):
+    files["dp3"][1]["spec"]["mesh"] = {"fullMesh": False, "zoneNames": ["dp2"]}
+    assert mend(legs("notifier", "--voyager")[1]) == ("issuer", "dp3.yaml", "zoneNames:")
+
+
+@pytest.mark.parametrize(
+    ("caller", "check"), [("dp2/eventstore", "issuer"), ("dp1/eventstore", "consumer"), ("ledger", "acl")]
+)
+def test_only_the_backends_callback_client_enters(files, legs, mend, caller, check):
+    files["dp1"][1]["spec"]["mesh"] = {"client": {"clientId": "horizon"}}
+    assert legs("notifier")[0]["refusal"] is None
+    assert mend(legs("notifier", "--as", caller)[0]) == (check, "dp1.yaml", "clientId: horizon")
+
+
+def test_a_pending_approval_points_at_the_subscription(files, legs):
+    files["dispatch"][2]["spec"]["approval"] = files["ledger"][1]["spec"]["approval"] = {"strategy": "Simple"}
+    found = [*legs("notifier"), *legs("storefront"), *legs(f"{G3}{API}/items", "--as", "storefront")]
+    assert [leg["refusal"]["check"] for leg in found] == ["horizon", "route", "route", "route"]
+    for leg, file in zip(found, ["notifier.yaml", *["storefront.yaml"] * 3], strict=True):
+        assert leg["refusal"]["mend"]["file"] == file
+        assert "ApprovalPending" in leg["refusal"]["mend"]["message"]
+        assert "zonemesh approve" in leg["refusal"]["mend"]["message"]
+
+
+def test_other_refusals_name_their_line(files, legs, mend):
+    files["storefront"][0]["spec"]["security"] = {"ipRestrictions": {"allow": ["192.0.2.0/24"]}}
+    assert legs(G3 + API, "--as", "storefront", "--from", "192.0.2.7")[0]["refusal"] is None
+    (leg,) = legs(G3 + API, "--as", "storefront", "--from", "198.51.100.7")
+    assert mend(leg) == ("address", "storefront.yaml", "ipRestrictions:")
+    assert mend(legs(G3 + API, "--as", "notifier")[0]) == ("acl", "ledger.yaml", f"apiBasePath: {API}")
+    assert mend(legs(G3 + API, "--as", "tracker")[0]) == ("issuer", "tracker.yaml", "zone:")
+    assert mend(legs(TYPE, "--as", "tracker")[0])[:2] == ("horizon", "dispatch.yaml")
+    assert legs(G3 + API)[0]["refusal"]["reason"] == "401 Unauthorized"
+
+
+def test_a_longer_name_does_not_fall_into_a_route(legs):
+    assert legs(f"{G3}{API}1/items", "--as", "storefront")[0]["refusal"]["check"] == "route"
+
+
+@pytest.mark.parametrize("padding", [0, 100])
+@pytest.mark.parametrize("url", [f"{G3}{API}/items", f"{G3}/horizon/events/v1", f"{G1}/horizon/events/v1"])
+def test_a_callers_control_headers_change_nothing(files, url, padding):
+    tracer = Tracer(derive(e.load({f"{name}.yaml": held for name, held in files.items()})))
+    caller = "ledger" if url.startswith(G1) else "storefront"
+    names = ["routing_config", "jumper_config", "remote_api_url", "token_endpoint", "issuer", "realm", "consumer-token"]
+    headers = [(f"x-{n}", "1") for n in range(padding)] + [("x-failover-skip-zone", "dp1")]
+    headers += [
+        (spelling, "https://elsewhere.example.com") for name in names for spelling in (name, name.replace("_", "-"))
+    ]
+    plain, steered = (tracer.of_url(call_to(url, headers=sent), caller).document() for sent in ([], headers))
+    assert plain["destination"]
+    assert steered == plain
+    dropping = tracer.of_url(call_to(url, headers=[("connection", "keep-alive, jumper_config")]), caller)
+    assert dropping.reason == "400 Bad request"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_exactly_the_running_subscriptions_get_through(seed):
+    estate = derive(e.load(e.documents("random", seed)))
+    tracer = Tracer(estate)
+    statuses = [s for s in estate.topology.statuses if isinstance(s.origin, m.EventSubscription | m.ApiSubscription)]
+    assert statuses
+    for status in statuses:
+        legs = list(tracer.of(status.origin))
+        if status.fields.keys() & {"subscriptionID", "gatewayUrl"}:
+            assert all(leg.journey.destination and not leg.check for leg in legs), status.origin.name
+        else:
+            assert legs[-1].check and legs[-1].mend.line, status.origin.name
+
+
+def test_the_text_shows_the_hop_and_the_line_and_exits_with_1(run, tmp_path):
+    assert run("notifier").exit_code == 0
+    refused = run(G3 + API, "--as", "notifier")
+    assert refused.exit_code == 1
+    assert "the acl check: 403 You cannot consume this service" in refused.stdout
+    assert f"{tmp_path}/ledger.yaml:" in refused.stdout
+    assert "\x1b" not in refused.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["notifer"], "notifier"),
+        (["https://nowhere.example.com/"], "--gateway"),
+        ([G1, "--as", "nobody"], "ZONE/CLIENT"),
+        ([G1, "--from", "here"], "address"),
+        ([f"{G1}:port"], "cannot trace"),
+        (["notifier", "-X", "POST"], "need a URL"),
+        (["notifier", "--down", "dp9"], "no zone"),
+    ],
+)
+def test_bad_arguments_are_explained(run, arguments, message):
+    with pytest.raises(Failure, match=message):
+        run(*arguments)
