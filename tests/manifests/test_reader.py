@@ -82,6 +82,8 @@ def test_an_attribute_without_a_value_is_not_dropped_from_a_filter():
         (ENVIRONMENT + "  a: &a [*a]\n", 7, "no finished anchor"),
         (ENVIRONMENT + "  <<: text\n", 8, "merges only mappings"),
         (ENVIRONMENT.replace("  realmName", "\xa0\xa0realmName"), 6, "no-break space"),
+        (ENVIRONMENT.replace(": admin", ":\xa0admin"), 1, "no-break space"),
+        (f"```yaml\n{ENVIRONMENT}```", 1, "Markdown fence"),
         (ENVIRONMENT.encode() + b"# caf\xe9\n", 7, "save it as UTF-8"),
         (ENVIRONMENT.encode("utf-16-le"), 1, "without a byte order mark"),
         ("- a\n- b\n", 1, "must be a mapping"),

@@ -6,6 +6,7 @@ version and `no` a name. Reading libyaml's events also keeps deep nesting and al
 
 import codecs
 import json
+import re
 from sys import intern
 from typing import Any
 
@@ -21,6 +22,13 @@ TOO_LARGE = "the file is larger than 64 MiB; split it"
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _SPECIAL = frozenset(("", *"~nNtTfF+-.0123456789"))
 _TAGS = frozenset(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "map", "seq", "merge"))
+_CAUSES = {
+    "^(<<<<<<<|>>>>>>>) ": "a merge conflict is not resolved; keep one side",
+    "^```": "a Markdown fence was pasted in; remove its lines",
+    r"^ *+\t[ \t]*+[^\s#]": "the line is indented with a tab; use spaces",
+    r"^[ -]*+([\w./-]++:)?\xa0": "the line has a no-break space; type its spaces again",
+}
+"""The usual reasons for a syntax error, which libyaml often notices only on a later line."""
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -65,21 +73,23 @@ def read(file: str, data: bytes) -> tuple[list[tuple[Any, Outline]], list[Proble
     try:
         return _Reader(file, text).read()
     except yaml.MarkedYAMLError as error:
-        mark = error.context_mark if "while scanning a" in (error.context or "") else error.problem_mark
-        line = mark.line if mark else 0
-        written = "".join(text.split("\n", line + 1)[line : line + 1])
-        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit of its own
-            cause = TOO_DEEP
-        elif written.startswith(("<<<<<<<", "=======", ">>>>>>>")):
-            cause = "a merge conflict is not resolved"
-        elif "\t" in written[: len(written) - len(written.lstrip())] or "tab" in str(error.problem).split():
-            cause = "the line is indented with a tab; use spaces"
-        else:
-            cause = f"{error.problem}; check the indentation, and quote text that has ': ' or starts with a sign"
-        raise refusal(file, line + 1, f"not valid YAML: {cause}") from None
+        raise _syntax_error(file, text, error) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise refusal(file, line, "not valid YAML: the line has a control character; remove it") from None
+
+
+def _syntax_error(file: str, text: str, error: yaml.MarkedYAMLError) -> Invalid:
+    """Never quotes the text, which may be a secret."""
+    mark = error.context_mark if "while scanning a" in (error.context or "") else error.problem_mark
+    line = mark.line + 1 if mark else 1
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and has a limit of its own
+        return refusal(file, line, TOO_DEEP)
+    for pattern, cause in _CAUSES.items():
+        if found := re.search(pattern, text, re.MULTILINE):
+            return refusal(file, text.count("\n", 0, found.start()) + 1, f"not valid YAML: {cause}")
+    fix = "check the indentation, and quote text that has ': ' or starts with a sign"
+    return refusal(file, line, f"not valid YAML: {error.problem}; {fix}")
 
 
 class _Reader:

@@ -67,8 +67,6 @@ def install(stores: Stores, secret: Secret) -> None:
 
 def rotate_admin_password(stores: Stores, zone: Zone) -> None:
     """Until the end the config holds both passwords, and every command uses the one that the server accepts."""
-    if in_sandbox():
-        raise Failure("the sandbox chooses the passwords of its own servers")
     secret, user = zone.keycloak.password, zone.keycloak.user_name
     key, own = _own_key(stores, secret), stores.holding(secret)[0]
     if not incoming_password(zone, own):
@@ -86,6 +84,8 @@ def rotate_admin_password(stores: Stores, zone: Zone) -> None:
 
 
 def _key(secret: Secret) -> str:
+    if in_sandbox() and secret.reference:
+        raise Failure(f"the sandbox makes up the value of {secret.path}, as it looks up no reference")
     if key := config_key(secret):
         return key
     if secret.form == "clear":

@@ -16,6 +16,7 @@ REALM_SETTINGS = "zonemesh:index:RealmSettings"
 LAST_DATE = 2**31 - 1
 """The latest expiry that every Keycloak can store, in January 2038."""
 
+_WRITE_DELAY = 300
 _EXPIRES, _MADE = "client.secret.expiration.time", "client.secret.creation.time"
 PREVIOUS = "client.secret.rotated"
 _GRACE_ENDS = f"{PREVIOUS}.expiration.time"
@@ -44,7 +45,9 @@ def rotation_attributes(record: Values, zone: str) -> dict[str, str]:
         return {}
     made = str(int(record["made"]))
     # Under the policy, any update of a client whose secret has expired makes Keycloak choose a new one.
-    opted_in = "true" if terms["expires"] > time.time() else "false"
+    now = time.time()
+    margin = 0 if terms["graceEnds"] > now else _WRITE_DELAY  # a grace period works only under the policy
+    opted_in = "true" if terms["expires"] > now + margin else "false"
     attributes = {OPT_IN: opted_in, _MADE: made, _EXPIRES: str(int(terms["expires"]))}
     if terms["graceEnds"] and record["previous"]:
         grace_ends = str(int(terms["graceEnds"]))

@@ -1,0 +1,160 @@
+"""The specification's three zones in one stack, under plain `pulumi`."""
+
+import hashlib
+import shutil
+
+import yaml
+
+from tests.example import ZONES, issuers, kongs, routes, specs, subscriptions
+
+SSE = "sse--com-acme-parcel-shipped-v2"
+SUBSCRIBERS = {"depot--ledger", "logistics--tracker", "shop--notifier", "shop--storefront"}
+BACKEND = {
+    "admin": {"url": "https://horizon-config.dataplane3.example.com"},
+    "publishEventUrl": "http://starlight.horizon.svc.cluster.local/v1/dev/events",
+    "serverSendEventUrl": "http://pulsar.horizon.svc.cluster.local/v1/dev/sse",
+    "voyagerApiUrl": "http://voyager.horizon.svc.cluster.local",
+}
+
+
+def reverse_files_and_keys(rig):
+    documents = [d for file in sorted((rig.folder / "zones").iterdir()) for d in yaml.safe_load_all(file.read_text())]
+    shutil.rmtree(rig.folder / "zones")
+    for document in documents:
+        document["spec"].get("presets", []).reverse()
+    rig.write("a.yaml", yaml.safe_dump_all(reversed(documents), sort_keys=True))
+
+
+def test_zones_come_change_and_go(rig):
+    rig.copy("stacks/dev")
+    rig.autostart = False
+    assert {"dataplane1-standard/publish", "dataplane3/dev"} <= set(rig.changes()["create"]), "no server runs yet"
+    rig.autostart = True
+    rig.pulumi("up", "--yes", "--skip-preview")
+    fresh, registered = kongs(rig), subscriptions(rig)
+    assert registered.keys() == SUBSCRIBERS
+    assert rig.outputs()["eventConfigs"]["dataplane2"]["callbackUrl"].endswith("/horizon-dataplane2/callback/v1")
+
+    reverse_files_and_keys(rig)
+    rig.pulumi("refresh", "--yes", "--skip-preview")
+    rig.pulumi("up", "--yes", "--skip-preview", "--refresh")
+    assert rig.changes() == {}
+    (rig.folder / "a.yaml").unlink()
+    rig.copy("stacks/dev")
+
+    # A gateway and a managed route are added; dataplane3 gets a Horizon, and the exposure's zone moves over to it.
+    with specs(rig, "zones/dataplane2.yaml") as spec:
+        zone = spec["Zone"]
+        zone["gateways"].append(
+            {"name": "ai", "admin": {"identityProviderRef": "primary", "url": "https://ai.example.com"}}
+        )
+        zone["presets"].append(
+            {
+                **zone["presets"][0],
+                "name": "ai",
+                "type": "AI",
+                "gatewayRef": "ai",
+                "urls": [{"hostname": "ai.example.com"}],
+            }
+        )
+        zone["managedRoutes"] = {
+            "routes": [{"name": "team", "path": "/team", "url": "https://team.example.com", "type": "TeamAPI"}]
+        }
+        spec["EventConfig"]["proxy"]["targetZone"]["name"] = "dataplane3"
+    with specs(rig, "zones/dataplane3.yaml") as spec:
+        del spec["EventConfig"]["proxy"]
+        spec["EventConfig"]["local"] = BACKEND
+    rig.pulumi("up", "--yes", "--skip-preview")
+    assert "dataplane2-ai--zone-health" in routes(rig, "dataplane2", "ai")
+    assert {"dataplane2-standard--team", "dataplane2-standard--team-dev--certs"} <= routes(rig, "dataplane2")
+    assert {"callback--dataplane1", "callback--dataplane2"} <= routes(rig, "dataplane3")
+    assert (subscriptions(rig), subscriptions(rig, "dataplane3").keys()) == ({}, SUBSCRIBERS)
+
+    rig.copy("stacks/dev")
+    rig.pulumi("up", "--yes", "--skip-preview", env={"ZONEMESH_CONFIRM_REMOVAL": "dev"})
+    assert kongs(rig) == fresh
+    assert not any(rig.kong("dataplane2-ai").snapshot().values())
+    assert (subscriptions(rig), subscriptions(rig, "dataplane3")) == (registered, {})
+
+    rig.edit("environment.yaml", "realmName: dev", "realmName: other")
+    refused = rig.pulumi("up", "--yes", "--skip-preview", check=False)
+    assert "realmName cannot change from dev to other" in refused.output
+    rig.copy("stacks/dev")
+    shutil.rmtree(rig.folder / "teams/shop")
+    (rig.folder / "zones/dataplane3.yaml").unlink()
+    refused = rig.pulumi("up", "--yes", "--skip-preview", check=False)
+    assert "removes zone dataplane3" in refused.output
+    assert "Traceback" not in refused.output
+    assert kongs(rig) == fresh
+    assert rig.outputs()["zones"].keys() == set(ZONES)
+
+    rig.pulumi("destroy", "--yes", "--skip-preview")
+    assert not any(rows for kong in kongs(rig).values() for rows in kong.values())
+    assert subscriptions(rig) == {}
+    assert {"dev", "rover"} <= set(rig.keycloak("dataplane3").realms())
+
+
+def test_subscriptions_follow_approval_visibility_and_mesh(rig):
+    def up(**options):
+        return rig.pulumi("up", "--yes", "--skip-preview", **options)
+
+    def decide(subscription, action):
+        rig.zonemesh("approve", rig.folder, subscription, action, "--name", "Owner", "--email", "owner@example.com")
+
+    rig.copy("stacks/dev")
+    rig.edit("teams/logistics/dispatch.yaml", "[depot, shop]", "[depot]")
+    decide("notifier--parcel-shipped", "--allow")
+    rig.provide()
+    rig.horizon("dataplane1").stop()
+    failed = up(check=False)
+    assert failed.returncode
+    assert "Horizon of zone dataplane1" in failed.output
+    assert rig.horizon("dataplane1").url in failed.output
+    rig.horizon("dataplane1").start()
+    up()
+    assert subscriptions(rig).keys() == SUBSCRIBERS - {"shop--storefront"}
+    assert SSE not in routes(rig, "dataplane3")
+    trusted = issuers(rig, "dataplane1", SSE)
+
+    decide("storefront--parcel-shipped", "--allow")
+    up()
+    registered, everything = subscriptions(rig), kongs(rig)
+    expected = hashlib.sha1(b"dev--com.acme.parcel.shipped.v2--shop--storefront").hexdigest()
+    assert registered["shop--storefront"]["subscriptionId"] == expected
+    assert SSE in routes(rig, "dataplane3")
+    assert len(issuers(rig, "dataplane1", SSE)) == len(trusted) + 1
+
+    def revoked(*subscribers):
+        up()
+        assert subscriptions(rig).keys() == SUBSCRIBERS - set(subscribers)
+        assert SSE not in routes(rig, "dataplane3")
+        assert issuers(rig, "dataplane1", SSE) == trusted
+
+    def restored():
+        up()
+        assert (subscriptions(rig), kongs(rig)) == (registered, everything)
+
+    decide("storefront--parcel-shipped", "--suspend")
+    revoked("shop--storefront")
+    decide("storefront--parcel-shipped", "--resume")
+    restored()
+    rig.edit("teams/logistics/dispatch.yaml", "visibility: World", "visibility: Enterprise")
+    revoked("shop--storefront", "shop--notifier")
+    rig.edit("teams/logistics/dispatch.yaml", "visibility: Enterprise", "visibility: World")
+    restored()
+    with specs(rig, "zones/dataplane2.yaml") as spec:
+        spec["EventConfig"]["mesh"] = {"fullMesh": False, "zoneNames": ["dataplane1"]}
+    revoked("shop--storefront", "shop--notifier")
+    with specs(rig, "zones/dataplane2.yaml") as spec:
+        del spec["EventConfig"]["mesh"]
+    restored()
+
+    # Callbacks enter at the backend's gateway, so its hostname is in them; a stream's address is not in Horizon.
+    rig.edit("zones/dataplane1.yaml", "events.dataplane1.example.com", "bus.dataplane1.example.com")
+    rig.edit("teams/shop/storefront.yaml", "name: storefront--stock", "name: renamed")
+    rig.edit("teams/depot/ledger.yaml", "name: ledger--parcel-shipped", "name: renamed")
+    rig.horizon("dataplane1").requests.clear()
+    up()
+    written = {(r.method, r.path.rpartition("/")[2]) for r in rig.horizon("dataplane1").requests if r.method != "GET"}
+    assert written == {("PUT", s["subscriptionId"]) for s in registered.values() if "callback" in s}
+    assert "//bus.dataplane1." in subscriptions(rig)["shop--notifier"]["callback"]
