@@ -4,17 +4,9 @@ import re
 import subprocess
 import time
 
-import pytest
-from typer.testing import CliRunner
-
-from tests import estates as e
-from zonemesh.cli.main import app
-from zonemesh.entities import as_json
-from zonemesh.errors import Failure
-from zonemesh.estate import derive, read
+from zonemesh.estate import read
 from zonemesh.operate.runs import deploy
-from zonemesh.operate.verify import quick, verify
-from zonemesh.sandbox.serving import Listener
+from zonemesh.operate.verify import quick
 from zonemesh.sandbox.tour import tour
 
 REAL_KONG = bool(os.environ.get("ZONEMESH_TEST_KONG"))
@@ -42,7 +34,9 @@ def test_finds_what_is_planted_in_a_deployed_mesh(rig, capsys):
         assert quick(rig.folder, estate, list(estate.topology.zones)) == []
         tour(rig.folder)
         shown = capsys.readouterr().out
-        assert re.search(r"originZone +dataplane2.*403 refused.*200 admitted.*from dataplane2 to dataplane3", shown, re.S)
+        assert re.search(
+            r"originZone +dataplane2.*403 refused.*200 admitted.*from dataplane2 to dataplane3", shown, re.S
+        )
         script = "\n".join(re.findall(r"^  ((?:SECRET=|TOKEN=|curl ).*)", shown, re.M))
         answers = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, check=True).stdout
         assert re.search(r'"route": "publish".*You cannot consume this service', answers)
@@ -56,7 +50,11 @@ def test_finds_what_is_planted_in_a_deployed_mesh(rig, capsys):
     trust = plugin(kong1, "callback--dataplane3", "jwt-keycloak")
     issuers = [*trust["config"]["allowed_iss"], estate.topology.zones["dataplane1"].api.links.internal_issuer]
     kong1.call("PATCH", f"/plugins/{trust['id']}", {"config": {"allowed_iss": issuers}})
-    kong1.call("PATCH", f"/plugins/{plugin(kong1, 'depot-stock-v3', 'jwt-keycloak')['id']}", {"config": {"allowed_iss": issuers[:-1]}})
+    kong1.call(
+        "PATCH",
+        f"/plugins/{plugin(kong1, 'depot-stock-v3', 'jwt-keycloak')['id']}",
+        {"config": {"allowed_iss": issuers[:-1]}},
+    )
     kong1.call("DELETE", "/routes/callback--dataplane2")
     kong2.call("DELETE", "/routes/dataplane2-standard--dev--discovery")
     kong3.call("DELETE", "/routes/dataplane3-standard--zone-health")

@@ -126,11 +126,15 @@ class Tracer:
         caller = None
         if as_client:
             caller = Caller(as_client, issuer) if issuer else self._caller(as_client, gateways[gateway].zone)
-        return self._leg("call", f"{caller.client if caller else 'a caller without a token'} calls", call, caller, gateway)
+        return self._leg(
+            "call", f"{caller.client if caller else 'a caller without a token'} calls", call, caller, gateway
+        )
 
     def _caller(self, name: str, near: str | None) -> Caller:
         """From `[zone/]client`, where the client is its ID or its Application's name. `near` settles a tie."""
-        zone, _, client = name.partition("/") if name.partition("/")[0] in self._zones and "/" in name else ("", "", name)
+        zone, _, client = (
+            name.partition("/") if name.partition("/")[0] in self._zones and "/" in name else ("", "", name)
+        )
         fitting = [
             one
             for one in self._estate.topology.clients
@@ -158,7 +162,9 @@ class Tracer:
         leg = Leg(kind, title, journey, notes=tuple(_notes(journey)))
         if not (answer := journey.answer) or answer.status < 400:
             return leg
-        return replace(leg, check=answer.check, reason=f"{answer.status} {answer.message}", mend=self._mender.refused(journey))
+        return replace(
+            leg, check=answer.check, reason=f"{answer.status} {answer.message}", mend=self._mender.refused(journey)
+        )
 
     def _held_up(self, kind: str, status: Status) -> Leg:
         """For what has no address to call."""
@@ -183,7 +189,9 @@ class Tracer:
         if leg.check:
             return leg
         if caller.client not in (status.application.client_id, *exposure.spec.additional_publisher_ids):
-            mend = exposure.error("spec.additionalPublisherIds", f"{caller.client} may not publish {name}", "add it here")
+            mend = exposure.error(
+                "spec.additionalPublisherIds", f"{caller.client} may not publish {name}", "add it here"
+            )
             return replace(leg, check="horizon", reason="Horizon refuses this publisher", mend=mend)
         if name not in self._subscribed:
             return replace(leg, notes=(*leg.notes, "Horizon refuses an event of a type that has no subscription yet"))
@@ -209,7 +217,9 @@ class Tracer:
         if by_callback:
             ingress = self._event_url(backend, f"/horizon-{zone}/callback/v1")
             url = told.get("callback") or callback_url(str(ingress), str(one.spec.delivery.callback))
-            caller = self._caller(as_client or f"{backend}/{self._mender.configs[backend].spec.mesh.client.client_id}", backend)
+            caller = self._caller(
+                as_client or f"{backend}/{self._mender.configs[backend].spec.mesh.client.client_id}", backend
+            )
             leg = self._leg(kind, f"Horizon in {backend} calls {subscriber} back", call_to(url, "POST"), caller)
         else:
             caller = self._acting(subscriber, zone, as_client)
@@ -223,7 +233,9 @@ class Tracer:
         if voyager:
             own = self._mender.backend_of(zone) == backend
             url = self._event_url(zone, "/horizon/voyager/v1" if own else f"/horizon-{backend}/voyager/v1")
-            yield self._leg("voyager", f"{subscriber} asks for past events", call_to(str(url)), self._acting(subscriber, zone, None))
+            yield self._leg(
+                "voyager", f"{subscriber} asks for past events", call_to(str(url)), self._acting(subscriber, zone, None)
+            )
 
     def _api(self, one: m.ApiSubscription, as_client: str | None) -> Leg:
         status, path, zone = self._statuses[id(one)], one.spec.api_base_path, one.spec.zone.name

@@ -47,7 +47,9 @@ def forward(call: Call, realms_url: str, down: Collection[str] = ()) -> Onward:
     caller = decode(last("authorization").rpartition(" ")[2])[1]
     if call.values("routing_config"):
         skipped = {*down, last("x-failover-skip-zone") or "-"}
-        config = next((entry for entry in decoded("routing_config") if entry.get("targetZoneName") not in skipped), None)
+        config = next(
+            (entry for entry in decoded("routing_config") if entry.get("targetZoneName") not in skipped), None
+        )
         if not config:
             raise Answer("config", 503, "Jumper has no healthy zone to send it to")
     else:

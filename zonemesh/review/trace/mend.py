@@ -41,7 +41,9 @@ class Mender:
         zone, client = self._estate.topology.gateways[hop.gateway].zone, hop.verdict.claims.get("azp")
         if check == "address" and hop.verdict.consumer:
             consumer = self._network.origin_of(hop.gateway, "consumers", hop.verdict.consumer["username"])
-            return consumer.error("spec.security.ipRestrictions", f"{client} may not call from there", "allow the address")
+            return consumer.error(
+                "spec.security.ipRestrictions", f"{client} may not call from there", "allow the address"
+            )
         if check not in ("route", "issuer", "consumer", "acl"):
             return None
         if len(journey.hops) == 1 and (status := self._blocked_use(hop)):
@@ -57,7 +59,9 @@ class Mender:
                 if not application.spec.needs_consumer:
                     return application.error("spec.needsConsumer", message, "switch this on")
                 return application.error("spec.zone", message, "call this zone's gateway")
-            return origin.error("spec", f"gateway {hop.gateway} has no consumer {client}", "declare an Application or a Consumer")
+            return origin.error(
+                "spec", f"gateway {hop.gateway} has no consumer {client}", "declare an Application or a Consumer"
+            )
         if check == "issuer":
             message = f"the route trusts only {', '.join(hop.verdict.plugins['jwt-keycloak']['allowed_iss'])}"
             if isinstance(origin, m.Route):
@@ -105,7 +109,9 @@ class Mender:
                 return backend.error("spec.local", f"zone {backend.spec.zone.name} has no Voyager", "set voyagerApiUrl")
         if check != "route" and named and named[2] == "callback":
             wanted, claims = config.spec.mesh.client.client_id, hop.verdict.claims
-            message = f"callbacks enter zone {zone} as its own client {wanted}, not as {claims['azp']} of {claims['iss']}"
+            message = (
+                f"callbacks enter zone {zone} as its own client {wanted}, not as {claims['azp']} of {claims['iss']}"
+            )
             return config.error("spec.mesh.client.clientId", message, "give Horizon this client, or change the ID")
         return None
 
@@ -113,4 +119,6 @@ class Mender:
         config = self.configs[sender]
         if config.spec.mesh.full_mesh or receiver in (sender, *config.spec.mesh.zone_names):
             return None
-        return config.error("spec.mesh.zoneNames", f"the mesh of zone {sender} does not allow {receiver}", f"add {receiver}")
+        return config.error(
+            "spec.mesh.zoneNames", f"the mesh of zone {sender} does not allow {receiver}", f"add {receiver}"
+        )
