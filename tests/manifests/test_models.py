@@ -116,3 +116,10 @@ def test_models_built_in_python_are_checked_and_get_their_secret_paths():
         m.Manifests.from_objects([till])
     with pytest.raises(pydantic.ValidationError, match="exactly one of local and proxy"):
         m.EventConfigSpec(zone=m.ObjectRef(name="north"))
+
+
+def test_a_constructed_model_equals_a_validated_one():
+    fields = {"scheme": "https", "hostname": "example.com", "port": 443}
+    constructed, validated = m.Target.model_construct(**fields), m.Target(**fields)
+    assert (constructed, hash(constructed)) == (validated, hash(validated))
+    assert [*constructed.document().items()] == [*validated.document().items()]

@@ -1,6 +1,7 @@
 """The `zonemesh` command. Each module of `commands` adds its own, and imports what is slow only when it runs."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -34,6 +35,8 @@ for _module in iter_modules(commands.__path__):
 
 def main() -> None:
     gc.disable()  # a command builds many long-lived values and ends soon
+    # Looking for pydantic's plugins is slow, and one that traces validation would see the secrets.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         app()
     except Failure as failure:
@@ -45,3 +48,5 @@ def main() -> None:
         raise
     except commands.Changes:
         sys.exit(2)
+    finally:
+        gc.freeze()  # or Python's exit would collect after all

@@ -5,7 +5,7 @@ The docstring under a field is its entry in the reference page and in the JSON S
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -38,9 +38,25 @@ class Model(BaseModel):
         defer_build=True,  # a command pays only for the kinds that it meets
     )
 
+    if not TYPE_CHECKING:  # pydantic's plugin for mypy gives each model a typed one
+
+        @classmethod
+        def model_construct(cls, **values):
+            """By attribute name. Much faster than pydantic's, since frozen models can share their defaults."""
+            made = cls.__new__(cls)
+            state = {"__dict__": _defaults(cls) | values, "__pydantic_fields_set__": set(values)}
+            made.__setstate__(state | {"__pydantic_extra__": None, "__pydantic_private__": None})
+            return made
+
     def document(self) -> dict[str, Any]:
         """The JSON in manifest shape. Clear-text secrets are masked."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+@cache
+def _defaults(model: type[Model]) -> dict[str, Any]:
+    """Of every field, in their order. That of a required one is pydantic's marker for none."""
+    return {name: field.get_default(call_default_factory=True) for name, field in model.model_fields.items()}
 
 
 class Broken(ValueError):

@@ -56,11 +56,11 @@ class Folder(Mapping[str, bytes]):
         self._names: dict[str, None] = {}
         for parent, folders, files in os.walk(self._root, onerror=self._unreadable):
             folders[:] = [name for name in folders if not name.startswith(".")]
-            prefix = Path(parent).relative_to(self._root)
+            prefix = f"{parent}/".removeprefix(f"{self._root}/")
             for name in folders:
                 if os.path.islink(os.path.join(parent, name)):
-                    raise refusal((prefix / name).as_posix(), 0, "a link to a folder is not followed; copy the files")
-            self._names.update(dict.fromkeys((prefix / name).as_posix() for name in files))
+                    raise refusal(prefix + name, 0, "a link to a folder is not followed; copy the files")
+            self._names.update(dict.fromkeys(prefix + name for name in files))
 
     def _unreadable(self, error: OSError) -> None:
         raise refusal(os.path.relpath(error.filename, self._root), 0, f"cannot be read: {error.strerror}")
@@ -68,15 +68,16 @@ class Folder(Mapping[str, bytes]):
     def __getitem__(self, name: str) -> bytes:
         if name not in self._names:
             raise KeyError(name)
-        path = self._root / name
-        if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(self._root):
+        path = f"{self._root}/{name}"
+        if os.path.islink(path) and not Path(os.path.realpath(path)).is_relative_to(self._root):
             raise refusal(name, 0, "the link leaves the environment's folder; copy the file in")
-        if not path.is_file():
+        if not os.path.isfile(path):
             raise refusal(name, 0, "is neither a file nor a link to one; remove it")
-        if path.stat().st_size > MAX_BYTES:
+        if os.path.getsize(path) > MAX_BYTES:
             raise refusal(name, 1, TOO_LARGE)
         try:
-            return path.read_bytes()
+            with open(path, "rb", buffering=0) as file:
+                return file.readall()
         except OSError as error:
             raise refusal(name, 0, f"cannot be read: {error.strerror}") from None
 
