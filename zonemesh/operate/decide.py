@@ -4,10 +4,11 @@ import codecs
 import textwrap
 from collections import ChainMap
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -15,7 +16,8 @@ from zonemesh import estate as estates
 from zonemesh import manifests as m
 from zonemesh.errors import Failure, Invalid
 from zonemesh.manifests.loader import Folder
-from zonemesh.topology import Request, Topology
+from zonemesh.review.status import Choice
+from zonemesh.topology import Request, Status, Topology
 
 _APPLIES_TO = {
     "Allow": ("Pending", "Semigranted", "Rejected", "Granted"),
@@ -26,8 +28,19 @@ _APPLIES_TO = {
 """The states that an action can follow. Where a subscription has two versions, the earlier state is meant."""
 
 
-def waiting(topology: Topology) -> list[Request]:
-    return [one for one in topology.requests if one.state in ("Pending", "Semigranted") and not one.exposure.remote]
+class Decided(NamedTuple):
+    file: str
+    request: Request
+    """What was decided on, in its new state."""
+    status: Status
+    """The subscription's, which may have another version."""
+
+
+def waiting(topology: Topology, team: str | None = None) -> list[Request]:
+    """What the providers of this repository, or one of them, have to decide."""
+    Choice(team=team).check(topology)
+    undecided = (one for one in topology.requests if one.state in ("Pending", "Semigranted"))
+    return [one for one in undecided if not one.exposure.remote and team in (None, one.provider.spec.team)]
 
 
 def choose(topology: Topology, name: str, action: str) -> Request:
@@ -59,8 +72,8 @@ def choose(topology: Topology, name: str, action: str) -> Request:
     return request
 
 
-def decide(folder: Path, name: str, action: str, person: str, email: str, comment: str) -> tuple[str, Request]:
-    """Gives the file that was written, and the request as it stands now."""
+def decide(folder: Path, name: str, action: str, person: str, email: str, comment: str) -> Decided:
+    """Writes only what leaves the folder valid."""
     files, parsed = Folder(folder), m.Parsed()
     estate = estates.derive(m.load(folder, parsed))
     request = choose(estate.topology, name, action)
@@ -81,7 +94,9 @@ def decide(folder: Path, name: str, action: str, person: str, email: str, commen
             problem = str(invalid)
             continue
         if _count(after.manifests) == expected:
-            result = next(one for one in after.topology.requests if _same(one, request))
+            # An earlier version that this decision stops is no request any more.
+            stopped = replace(request, state="Suspended" if action == "Suspend" else "Rejected")
+            result = next((one for one in after.topology.requests if _same(one, request)), stopped)
             if action in ("Allow", "Resume") and result.state == request.state != "Granted":
                 raise Failure(f"{name} needs two people, and {email} was the first; ask another to run this")
             try:
@@ -89,7 +104,7 @@ def decide(folder: Path, name: str, action: str, person: str, email: str, commen
                 (folder / file).write_bytes(data)
             except OSError as error:
                 raise Failure(f"cannot write {folder / file}: {error.strerror}") from None
-            return file, result
+            return Decided(file, result, next(s for s in after.topology.statuses if s.origin == request.subscription))
     raise Failure(f"nothing was written, since the decision would not be valid:\n{problem}")
 
 

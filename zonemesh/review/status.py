@@ -27,11 +27,22 @@ class Choice:
     team: str | None = None
     application: str | None = None
     """A name or a client ID."""
+    blocked: bool = False
+
+    def check(self, topology: Topology) -> None:
+        """A misspelt filter must not read as "nothing is wrong"."""
+        for what, wanted, known in (
+            ("zone", self.zone, topology.zones),
+            ("team", self.team, (team for status in topology.statuses if (team := _team(status)))),
+            ("application", self.application, (name for s in topology.statuses for name in _names(s.application))),
+        ):
+            if wanted is not None and wanted not in (names := set(known)):
+                hint = f"; {m.suggest(wanted, sorted(names))}" if names else ""
+                raise Failure(f"there is no {what} {wanted!r}{hint}")
 
 
 def rows(topology: Topology, choice: Choice, deployed: Mapping[int, str] | None = None) -> Iterator[dict[str, Any]]:
     """The platform's objects first. `deployed` is by `id` of a manifest."""
-    _check(topology, choice)
     voyager, order = _voyager_urls(topology), {kind: index for index, kind in enumerate(m.KINDS)}
     for status in sorted(topology.statuses, key=lambda status: order[status.origin.kind]):
         one, application = status.origin, status.application
@@ -39,6 +50,7 @@ def rows(topology: Topology, choice: Choice, deployed: Mapping[int, str] | None 
             choice.zone in (None, status.zone)
             and choice.team in (None, _team(status))
             and choice.application in (None, *_names(application))
+            and not (choice.blocked and status.ready)
         ):
             yield {
                 "kind": one.kind,
@@ -47,6 +59,7 @@ def rows(topology: Topology, choice: Choice, deployed: Mapping[int, str] | None 
                 "zone": status.zone,
                 "team": _team(status),
                 "application": application.name if application else None,
+                "clientId": application.client_id if application else None,
                 "ready": status.ready,
                 "reason": status.reason,
                 "message": status.message,
@@ -62,17 +75,6 @@ def _team(status: Status) -> str | None:
 
 def _names(application: m.Application | None) -> tuple[str, ...]:
     return (application.name, application.client_id) if application else ()
-
-
-def _check(topology: Topology, choice: Choice) -> None:
-    """A misspelt filter must not read as "nothing is wrong"."""
-    for what, wanted, known in (
-        ("zone", choice.zone, topology.zones),
-        ("team", choice.team, (team for status in topology.statuses if (team := _team(status)))),
-        ("application", choice.application, (name for s in topology.statuses for name in _names(s.application))),
-    ):
-        if wanted is not None and wanted not in (names := set(known)):
-            raise Failure(f"there is no {what} {wanted!r}" + (f"; {m.suggest(wanted, sorted(names))}" if names else ""))
 
 
 def _urls(topology: Topology, status: Status) -> dict[str, str]:

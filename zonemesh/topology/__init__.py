@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from zonemesh import manifests as m
 from zonemesh.errors import warnings_of
-from zonemesh.topology import apis, applications, events, gateways, mesh, zones
+from zonemesh.topology import apis, applications, events, gateways, mesh, teams, zones
 from zonemesh.topology.draft import Draft
 from zonemesh.topology.values import (
     Backend,
@@ -53,6 +53,7 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
     zones.derive(draft)
     members = mesh.derive(draft)
     applications.derive(draft)
+    teams.keep_secrets_apart(draft)
     now = now or datetime.now(UTC)
     events.derive(draft, members, now)
     apis.derive(draft, now)

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
-from zonemesh.topology import applications
+from zonemesh.topology import teams
 from zonemesh.topology.approvals import Ledger, Offer, requestor_of, resource_of, terms_of
 from zonemesh.topology.draft import Blocked, Draft
 from zonemesh.topology.values import AnySubscription, Request, Zone
@@ -46,7 +46,7 @@ def make_offer(
     draft: Draft, exposure: m.EventExposure | m.ApiExposure, path: str, provider: m.ObjectRef
 ) -> Offer | None:
     zone = draft.zone(exposure, "spec.zone", exposure.spec.zone)
-    application = applications.named_by(draft, exposure, path, provider)
+    application = teams.application_of(draft, exposure, path, provider)
     return Offer(exposure, application, zone) if zone and application else None
 
 
@@ -102,7 +102,7 @@ class Gate(Generic[S]):
     def _declared(self, subscription: AnySubscription) -> Use[S] | None:
         draft, spec = self.draft, cast(S, subscription.spec)
         zone = draft.zone(subscription, "spec.zone", spec.zone)
-        requestor = applications.named_by(draft, subscription, "spec.requestor", requestor_of(spec))
+        requestor = teams.application_of(draft, subscription, "spec.requestor", requestor_of(spec))
         if not zone or not requestor:
             return None
         use = Use(subscription, spec, requestor, zone)
@@ -131,7 +131,8 @@ class Gate(Generic[S]):
         earlier = Use(use.subscription, spec, grant.requestor, zone)
         if _key(earlier) != _key(use) and _key(earlier) in taken:
             return None
-        if any(at_home(zone, grant.requestor)) or any(self.faults(earlier)):
+        # Only a callback can stay in a zone that its application has left, since it needs no client there.
+        if (not grant.terms.callback and any(at_home(zone, grant.requestor))) or any(self.faults(earlier)):
             return None
         blocked, request = self._judge(earlier, ledger)
         if request:
@@ -144,15 +145,19 @@ class Gate(Generic[S]):
         if not isinstance(recorded, m.ApiSubscriptionSpec) or use.subscription.remote:
             return recorded
         as_recorded = use.subscription.model_copy(update={"spec": recorded})
+        meant_for_it = use.subscription if self._same_provider(recorded, use.spec) else None
         secrets = [secret for _, secret in as_recorded.secrets() if secret.written]
-        owners = {team for secret in secrets for team in self.draft.secret_owners.get(secret.written, ())}
-        if all(secret.reference for secret in secrets) and owners <= {use.subscription.team}:
+        if all(teams.is_free_for(self.draft, secret, meant_for_it) for secret in secrets):
             return recorded
         old, new = (spec.security and spec.security.m2m for spec in (recorded, use.spec))
         if not old or not new or recorded.api_base_path != use.spec.api_base_path:
             return None
         security = m.ConsumeRouteSecurity.model_construct(m2m=new.model_copy(update={"scopes": old.scopes}))
         return recorded.model_copy(update={"security": security})
+
+    def _same_provider(self, recorded: S, declared: S) -> bool:
+        old, new = (self.offers.get(resource_of(spec)) for spec in (recorded, declared))
+        return bool(old and new and old.provider.spec.team == new.provider.spec.team)
 
     def _tell_provider(self, use: Use[S], blocked: Blocked) -> None:
         """A fault that shows only beside our own exposure is an error. Beside a remote one, it only blocks."""
@@ -166,16 +171,17 @@ class Gate(Generic[S]):
                 )
 
     def _check_trusted_teams(self) -> None:
-        teams = {application.spec.team.casefold() for application in self.draft.manifests.of(m.Application)}
+        known = {application.spec.team.casefold() for application in self.draft.manifests.of(m.Application)}
         for exposure, _, _ in self.offers.values():
             for index, team in enumerate(exposure.spec.approval.trusted_teams):
-                if team.casefold() not in teams:
+                if team.casefold() not in known:
                     path = f"spec.approval.trustedTeams[{index}]"
                     self.draft.warn(exposure, path, f"no Application belongs to team {team!r}", "correct or remove it")
 
 
 def _key(use: Use[Any]) -> object:
-    return "subscription", resource_of(use.spec), getattr(use.spec, "organization", None), use.requestor.client_id
+    organization = use.spec.organization if type(use.spec) is m.ApiSubscriptionSpec else None
+    return "subscription", resource_of(use.spec), organization, use.requestor.client_id
 
 
 def _invisible(offer: Offer, zone: Zone) -> Blocked | None:

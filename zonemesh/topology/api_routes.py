@@ -7,9 +7,8 @@ from zonemesh import manifests as m
 from zonemesh.topology import addresses
 from zonemesh.topology.access import Use, is_visible
 from zonemesh.topology.approvals import Offer
-from zonemesh.topology.draft import Blocked, Draft, Ref
+from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
 from zonemesh.topology.values import ConsumeRoute, Preset, Zone
-from zonemesh.topology.zones import MESH_CONSUMER
 
 ApiUse = Use[m.ApiSubscriptionSpec]
 _MAX_HOSTS, _MAX_PATHS = 20, 10

@@ -49,13 +49,11 @@ def _exposure_faults(draft: Draft, exposure: m.ApiExposure) -> Faults:
     if _EVENT_PATHS.match(path) or any(addresses.is_below(path, reserved) for reserved in RESERVED_PATHS):
         yield "spec.apiBasePath", f"{spec.api_base_path} belongs to the platform's own routes", "choose another path"
     for index, upstream in enumerate(spec.upstreams):
-        yield from draft.internal_target(exposure, f"spec.upstreams[{index}].url", upstream.url)
-        if "," in upstream.url:  # Jumper would call what follows the last one, which nothing has checked
-            yield f"spec.upstreams[{index}].url", "gateways split an upstream URL at ','", "write it as %2C"
+        yield from draft.target_faults(exposure, f"spec.upstreams[{index}].url", upstream.url)
     if provider := spec.security and spec.security.m2m and spec.security.m2m.external_idp:
         at = "spec.security.m2m.externalIDP.tokenEndpoint"
         draft.check_encrypted(exposure, at, provider.token_endpoint)
-        yield from draft.internal_target(exposure, at, provider.token_endpoint)
+        yield from draft.target_faults(exposure, at, provider.token_endpoint)
 
 
 def _check_overrides(draft: Draft, exposure: m.ApiExposure, clients: set[str]) -> None:

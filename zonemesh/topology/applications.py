@@ -1,12 +1,11 @@
-"""The application domain: each Application's clients and consumers, and what belongs to its team."""
+"""The application domain: each Application's clients and consumers."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
-from zonemesh.topology.draft import Blocked, Draft, label
+from zonemesh.topology.draft import Blocked, Draft
 from zonemesh.topology.values import Zone
 
 
@@ -17,7 +16,6 @@ def derive(draft: Draft) -> None:
         what = f"the client ID {client_id!r}"
         if home and draft.claim(("application", client_id), application, "metadata.name", what, "rename one"):
             _application(draft, application, home, failover_zones)
-    _keep_secrets_apart(draft)
 
 
 def _application(draft: Draft, application: m.Application, home: Zone, failover_zones: list[Zone]) -> None:
@@ -33,7 +31,7 @@ def _application(draft: Draft, application: m.Application, home: Zone, failover_
         if spec.needs_client:
             draft.add_client(name, zone, draft.realm, client_id, spec.secret, application, "metadata.name")
             clients.append(draft.ref(name, zone.name))
-        presets = [one for one in zone.presets if zone is home or _is_for_failover(one.spec.type, one.features)]
+        presets = [one for one in zone.presets if zone is home or one.is_for_failover]
         gateways = {preset.spec.gateway_ref: preset.gateway for preset in presets if spec.needs_consumer}
         for short, gateway in sorted(gateways.items()):
             draft.add_consumer(f"{name}--{short}", gateway, client_id, application, spec.security)
@@ -54,10 +52,6 @@ def _application(draft: Draft, application: m.Application, home: Zone, failover_
         draft.block(application, home.name, fields, why, application)
     else:
         draft.report(application, home.name, fields, application)
-
-
-def _is_for_failover(type: str, features: frozenset[str]) -> bool:
-    return type == "API" and "ConsumerFailover" in features
 
 
 def _shared_secret(draft: Draft, secret: m.Secret) -> Faults:
@@ -83,34 +77,3 @@ def _external_ids(application: m.Application, zone: Zone) -> Faults:
         elif value is not None and not _search(policy.pattern)(value):
             message = f"{value!r} does not match {policy.pattern!r}, the policy of zone {zone.name}"
             yield f"spec.externalIds[{index}].id", message, "correct the ID"
-
-
-def named_by(draft: Draft, one: m.Manifest, path: str, reference: m.ObjectRef) -> m.Application | None:
-    """The Application for which an exposure or a subscription speaks."""
-    application = draft.manifests.find(m.Application, reference, near=one)
-    if application is None:
-        draft.missing(one, path, "Application", reference)
-    elif one.team not in (None, application.spec.team):
-        message = f"{label(application)} belongs to team {application.spec.team}, not to teams/{one.team}/"
-        draft.error(one, path, message, "name one of your own team's applications")
-    elif draft.referenced.get(one.remote or "") != draft.referenced.get(application.remote or ""):
-        draft.error(one, path, f"{label(application)} belongs to another repository", "name one of your own")
-    else:
-        return application
-    return None
-
-
-def _keep_secrets_apart(draft: Draft) -> None:
-    """A team that names another's secret could have a gateway send it to the team's own backend."""
-    uses = defaultdict(list)
-    for one in draft.manifests.all:
-        if not one.remote and one.kind not in ("Approval", "EventSubscription"):
-            for path, secret in one.secrets():
-                if secret.reference:
-                    uses[secret.written].append((one, path))
-                    draft.secret_owners.setdefault(secret.written, {}).setdefault(one.team, one)
-    for reference, owners in draft.secret_owners.items():
-        for one, path in uses[reference] if len(owners) > 1 else ():
-            if one.team:
-                other = next(other for team, other in owners.items() if team != one.team)
-                draft.error(one, path, f"{reference} is also a secret of {label(other)}", "give each team its own")

@@ -17,6 +17,8 @@ from zonemesh.topology.draft import Draft, label
 from zonemesh.topology.values import AnySubscription, Request, Spec, State, Zone
 
 LIFETIME = timedelta(days=360)
+About = tuple[str, str | None]
+"""An event type or a base path, and the client ID that uses it."""
 
 
 class Offer(NamedTuple):
@@ -70,6 +72,10 @@ class Entry:
     def person(self) -> str:
         return self.decision.email.strip().casefold()
 
+    @property
+    def about(self) -> About:
+        return self.terms.resource, self.client_id
+
 
 @dataclass(slots=True)
 class Standing:
@@ -88,12 +94,12 @@ class Ledger:
     def __init__(self, draft: Draft, kind: str, offers: Mapping[str, Offer], now: datetime) -> None:
         self._draft, self._now = draft, now
         self._approvals = [one for one in draft.manifests.of(m.Approval) if one.spec.subscription.kind == kind]
-        self._by_use: dict[tuple[str, str | None], list[Entry]] = defaultdict(list)
+        self._by_use: dict[About, list[Entry]] = defaultdict(list)
         self._by_name: dict[str, list[Entry]] = defaultdict(list)
         self._used: set[int] = set()
         for approval in self._approvals:
             for entry in self._entries(approval, offers):
-                self._by_use[entry.terms.resource, entry.client_id].append(entry)
+                self._by_use[entry.about].append(entry)
                 self._by_name[approval.spec.subscription.name].append(entry)
 
     def _entries(self, approval: m.Approval, offers: Mapping[str, Offer]) -> Iterator[Entry]:
@@ -124,7 +130,7 @@ class Ledger:
         earlier = [
             entry
             for entry in self._by_name.get(subscription.name, ())
-            if (entry.terms.resource, entry.client_id) != (resource, requestor.client_id)
+            if entry.about != (resource, requestor.client_id)
             and (not namespace or entry.approval.spec.subscription.namespace in (None, namespace))
             and (entry.requestor.spec.team == team if entry.requestor else _may_be_of(entry.client_id, team))
         ]
@@ -143,7 +149,9 @@ class Ledger:
         return offer.exposure.spec.approval.strategy == "FourEyes" and not self._is_automatic(offer, requestor)
 
     def _standing(self, resource: str, offer: Offer, requestor: m.Application) -> Standing:
+        """Team `a` with application `b--c` has the client ID of team `a--b` with `c`, but none of its grants."""
         entries = self._by_use.get((resource, requestor.client_id), [])
+        entries = [entry for entry in entries if requestor_of(entry.decision.spec).name == requestor.name]
         return _fold(_in_order(entries), self._needs_two(offer, requestor))
 
     def request(self, subscription: AnySubscription, spec: Spec, requestor: m.Application, offer: Offer) -> Request:
@@ -153,14 +161,14 @@ class Ledger:
         state: State = "Granted" if automatic else "Pending"
         if history:
             terms, standing = terms_of(spec), self._standing(resource, offer, requestor)
-            verdicts = [entry.decision.action for entry in history if entry.decision.action in ("Allow", "Deny")]
-            if _is_suspended(history, self._needs_two(offer, requestor)):
+            about = resource, requestor.client_id
+            if _is_barred(history, about, "Suspend", "Resume", self._needs_two(offer, requestor)):
                 state = "Suspended"
             elif standing.granted and standing.granted.terms == terms:
                 state = "Granted"
                 if not automatic:
                     self._doubt(standing.granted, requestor)
-            elif terms in standing.denied or (automatic and verdicts[-1:] == ["Deny"]):
+            elif terms in standing.denied or (automatic and _is_barred(history, about, "Deny", "Allow")):
                 state = "Rejected"
             elif standing.awaiting_second and standing.awaiting_second.terms == terms:
                 state = "Semigranted"
@@ -170,7 +178,7 @@ class Ledger:
     def last_grant(self, subscription: AnySubscription, requestor: m.Application) -> Entry | None:
         """The version of a subscription that was approved last, unless that was revoked."""
         history = self._history(subscription, requestor, resource_of(subscription.spec))
-        uses = {(entry.terms.resource, entry.client_id): entry for entry in history}.values()
+        uses = {entry.about: entry for entry in history}.values()
         standings = [self._standing(use.terms.resource, use.offer, use.requestor) for use in uses if use.requestor]
         grants = [(one.last_granted.decision.timestamp, one.granted) for one in standings if one.last_granted]
         return max(reversed(grants), key=lambda grant: grant[0])[1] if grants else None
@@ -224,12 +232,19 @@ def _fold(entries: Iterable[Entry], needs_two: bool) -> Standing:
     return standing
 
 
-def _is_suspended(history: Iterable[Entry], needs_two: bool) -> bool:
-    """Where two must agree, whoever suspended cannot also resume."""
-    suspension = None
+def _is_barred(history: Iterable[Entry], about: About, bar: str, lift: str, needs_two: bool = False) -> bool:
+    """Whether a decision `bar` still holds. Where two must agree, whoever made it cannot also lift it.
+
+    A lift counts only for what it is about, or a subscription could take the name of one that was let back in.
+    """
+    bars: dict[About, Entry] = {}
     for entry in history:
-        if entry.decision.action == "Suspend":
-            suspension = entry
-        elif entry.decision.action == "Resume" and suspension and (not needs_two or entry.person != suspension.person):
-            suspension = None
-    return suspension is not None
+        if entry.decision.action == bar:
+            bars[entry.about] = entry
+        elif entry.decision.action == lift:
+            bars = {
+                barred: by
+                for barred, by in bars.items()
+                if entry.about not in (barred, about) or (needs_two and entry.person == by.person)
+            }
+    return bool(bars)

@@ -1,5 +1,6 @@
 """The topology while it grows, and the steps that every domain takes in the same way."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -23,6 +24,8 @@ from zonemesh.topology.values import (
 )
 
 Ref = dict[str, str]
+MESH_CONSUMER = "gateway"
+"""Every call from another zone's gateway arrives as this consumer."""
 
 
 class Blocked(NamedTuple):
@@ -56,10 +59,12 @@ class Draft:
         self.requests: list[Request] = []
         self.statuses: list[Status] = []
         self.problems: list[Problem] = []
-        self.referenced = {one.name: one.spec.stack.rpartition(".")[0] for one in manifests.of(m.ZoneReference)}
+        self.referenced = {
+            one.name: one.spec.stack.removesuffix(f".{one.name}") for one in manifests.of(m.ZoneReference)
+        }
         """The zones of other repositories, each with what the names of its repository's stacks share."""
-        self.secret_owners: dict[str, dict[str | None, m.Manifest]] = {}
-        """For each secret reference, an object of each team's folder that has it. None is the platform."""
+        self.secret_users: dict[str, list[m.Manifest]] = defaultdict(list)
+        """For each secret reference, the objects that have that secret."""
         self._claims: dict[Hashable, tuple[m.Manifest, str]] = {}
 
     def error(self, one: m.Manifest, path: str, message: str, fix: str) -> None:
@@ -110,9 +115,9 @@ class Draft:
         fix = m.suggest(reference.name, others) if others else "declare it, or correct the reference"
         self.error(one, path, f"there is no {kind} {reference.name!r}{where}", fix)
 
-    def together(self, zone: str, other: str) -> bool:
-        """Whether one repository deploys both zones, so that they can share a secret."""
-        return self.referenced.get(zone) == self.referenced.get(other)
+    def together(self, zone: str | None, other: str | None) -> bool:
+        """Whether one repository deploys both zones, so that they can share a secret. None is any of ours."""
+        return self.referenced.get(zone or "") == self.referenced.get(other or "")
 
     def ref(self, name: str, zone: str) -> Ref:
         """The reference to a derived object."""
@@ -173,7 +178,9 @@ class Draft:
         token_url = f"{issuer}/protocol/openid-connect/token"
         client = Client(name, zone.name, realm, client_id, secret, token_url, tuple(sorted(origins)), origin)
         what = f"client {client_id!r} in realm {realm} of zone {zone.name}"
-        if self.claim(("client", zone.name, realm, client_id), origin, path, what, "choose another client ID"):
+        if client_id == MESH_CONSUMER:
+            self.error(origin, path, f"{what} would pass for another zone's gateway", "choose another client ID")
+        elif self.claim(("client", zone.name, realm, client_id), origin, path, what, "choose another client ID"):
             self.clients.append(client)
         return client
 
@@ -185,17 +192,20 @@ class Draft:
                 fix = f"use https, or add {host} to allowedHosts in Settings"
                 self.error(one, path, "credentials would be sent without TLS", fix)
 
-    def internal_target(self, one: m.Manifest, path: str, url: str) -> Faults:
+    def target_faults(self, one: m.Manifest, path: str, url: str) -> Faults:
         """A URL at which a team points a gateway. For a remote object, its own repository's Settings count."""
         host = addresses.host_of(url)
         if not one.remote and addresses.is_internal(host) and not self.manifests.settings.allows(host):
             fix = f"use a public name, or ask the platform team to add {host} to allowedHosts in Settings"
             yield path, f"{host} is the gateway's own machine or inside its cluster", fix
+        if "," in url:  # Jumper would call what follows the last one, which nothing has checked
+            yield path, "gateways split a URL at a comma", "write it as %2C"
 
     def refuse(self, one: m.Manifest, faults: Faults) -> bool:
-        errors = [one.error(*fault) for fault in faults]
-        self.problems += errors
-        return bool(errors)
+        before = len(self.problems)
+        for fault in faults:
+            self.error(one, *fault)
+        return len(self.problems) > before
 
 
 def _filled(fields: dict[str, Any]) -> dict[str, Any]:

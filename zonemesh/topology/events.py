@@ -9,10 +9,9 @@ from zonemesh.manifests.base import Faults
 from zonemesh.topology import addresses, horizon
 from zonemesh.topology.access import Gate, Use, at_home, make_offer
 from zonemesh.topology.approvals import Offer
-from zonemesh.topology.draft import Blocked, Draft, label
+from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, label
 from zonemesh.topology.mesh import PUBLISH, Mesh, add_route, callback_ingress
 from zonemesh.topology.values import Subscription
-from zonemesh.topology.zones import MESH_CONSUMER
 
 EventUse = Use[m.EventSubscriptionSpec]
 
@@ -96,9 +95,7 @@ class _Events:
 
     def faults(self, use: EventUse) -> Faults:
         if callback := use.spec.delivery.callback:
-            yield from self.draft.internal_target(use.subscription, "spec.delivery.callback", callback)
-            if "," in callback:  # Jumper would call what follows the last one, which nothing has checked
-                yield "spec.delivery.callback", "gateways split a callback URL at ','", "write it as %2C"
+            yield from self.draft.target_faults(use.subscription, "spec.delivery.callback", callback)
 
     def absence(self, use: EventUse) -> Blocked | None:
         if (name := use.spec.event_type) in self.served:
@@ -133,9 +130,7 @@ class _Events:
         draft, name, one = self.draft, use.spec.event_type, cast(m.EventSubscription, use.subscription)
         offer, subscriber, file = self.offers[name], self.mesh[use.zone.name], self.served[name].spec.specification
         exposure, source = _spec(offer), self.mesh[offer.zone.name]
-        if exposure.scopes and not use.spec.scopes:
-            message = "without a scope, it gets every event and every field"
-            draft.warn(one, "spec.scopes", message, f"name some of {', '.join(s.name for s in exposure.scopes)}")
+        self._doubt_scopes(use, exposure)
         ingress = None
         if use.spec.delivery.callback:
             ingress, route = callback_ingress(self.mesh, source, subscriber.name), f"callback--{subscriber.name}"
@@ -151,7 +146,21 @@ class _Events:
         routes = tuple((at.preset.gateway, route) for at in dict.fromkeys((self.mesh[source.backend], subscriber)))
         draft.subscriptions.append(Subscription(id, source.backend, subscriber.name, payload, routes, one))
         url = None if ingress else f"{subscriber.url(_sse_path(name))}/{id}"
-        return {"subscriptionID": id, "url": url, "activeScopes": list(use.spec.scopes)}
+        return {
+            "subscriptionID": id,
+            "subscriber": dict(payload["metadata"]),
+            "url": url,
+            "activeScopes": list(use.spec.scopes),
+        }
+
+    def _doubt_scopes(self, use: EventUse, exposure: m.EventExposureSpec) -> None:
+        one, scopes = use.subscription, use.spec.scopes
+        if exposure.scopes and not scopes:
+            message = "without a scope, it gets every event and every field"
+            self.draft.warn(one, "spec.scopes", message, f"name some of {', '.join(s.name for s in exposure.scopes)}")
+        elif len(scopes) > 1 and horizon.narrow_each_other(horizon.scope_triggers(exposure, scopes)):
+            message = "beside a scope with a filter, one without it adds nothing, so the filter applies to all events"
+            self.draft.warn(one, "spec.scopes", message, "request only the widest scope")
 
     def serve(self, name: str) -> None:
         """Make a type's SSE routes: the primary at its backend, and a proxy in each other zone that needs one."""
@@ -169,6 +178,7 @@ class _Events:
         upstream, consumers = backend.config.spec.local.server_send_event_url, (MESH_CONSUMER,) if proxy_zones else ()
         fields = {
             "active": True,
+            "publisher": draft.ref(name, source.name),
             "route": add_route(draft, backend, upstream=upstream, senders=proxy_zones, consumers=consumers, **stream),
             "proxyRoutes": [
                 add_route(draft, at, upstream=backend.url(path), type="proxy", **stream) for at in proxy_zones

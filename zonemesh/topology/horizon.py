@@ -65,6 +65,12 @@ def scope_triggers(exposure: m.EventExposureSpec, requested: Sequence[str]) -> l
     return [scope.trigger for scope in exposure.scopes if scope.name in wanted]
 
 
+def narrow_each_other(triggers: Sequence[m.Trigger]) -> bool:
+    """Whether the merged trigger lets less through than one of its parts."""
+    alone = [_publisher_trigger([trigger]) for trigger in triggers]
+    return any(len({key in one for one in alone}) > 1 for key in ("responseFilter", "advancedSelectionFilter"))
+
+
 def _filled(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value}
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from zonemesh import manifests as m
 from zonemesh.topology import addresses
-from zonemesh.topology.draft import Blocked, Draft, Ref
+from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
 from zonemesh.topology.values import Backend, Client, Preset, Zone
-from zonemesh.topology.zones import MESH_CONSUMER, ROVER
+from zonemesh.topology.zones import ROVER
 
 PUBLISH = "/horizon/events/v1"
 _PUBLISH_ALIAS = "/horizon/publish/v1"
@@ -94,7 +94,7 @@ def derive(draft: Draft) -> Mesh:
         _check_zone_names(draft, member, members)
         fields = _clients(draft, member)
         if member.name not in mesh:
-            message = f"the contract of zone {member.backend} shows no local EventConfig"
+            message = f"zone {member.backend} has no local EventConfig that is known here"
             why = Blocked("PreconditionNotMet", "spec.proxy.targetZone", message, "deploy that zone with one first")
             draft.block(member.config, member.name, fields, why)
             continue
@@ -127,14 +127,12 @@ def _member(draft: Draft, config: m.EventConfig) -> Member | None:
 def _has_backend(draft: Draft, member: Member, members: Mesh) -> bool:
     """What another repository gets wrong only blocks a proxy zone, so that it cannot stop our deployment."""
     target, proxy = members.get(member.backend), member.config.spec.proxy
-    if not proxy or (target and target.config.spec.local):
-        return True
-    if not member.config.remote and member.backend not in draft.referenced:
-        path = "spec.proxy.targetZone"
-        if draft.zone(member.config, path, proxy.target_zone):
-            message = f"zone {member.backend} " + ("is a proxy zone itself" if target else "has no EventConfig")
-            draft.error(member.config, path, message, "name a zone whose EventConfig is local")
-    return False
+    runs_horizon, path = bool(target and target.config.spec.local), "spec.proxy.targetZone"
+    ours = not member.config.remote and member.backend not in draft.referenced
+    if proxy and ours and draft.zone(member.config, path, proxy.target_zone) and not runs_horizon:
+        message = f"zone {member.backend} " + ("is a proxy zone itself" if target else "has no EventConfig")
+        draft.error(member.config, path, message, "name a zone whose EventConfig is local")
+    return runs_horizon
 
 
 def _check_zone_names(draft: Draft, member: Member, members: Mesh) -> None:
@@ -175,6 +173,8 @@ def _clients(draft: Draft, member: Member) -> dict[str, Any]:
     def add(client: m.EventClient, realm: str, path: str) -> Client:
         realm = client.realm.name if client.realm else realm
         name = addresses.route_name(client.client_id)
+        what = f"the client name {name!r} in zone {zone.name}"
+        draft.claim(("client name", zone.name, name), config, f"{path}.clientId", what, "give each its own ID")
         return draft.add_client(name, zone, realm, client.client_id, client.client_secret, config, f"{path}.clientId")
 
     def observed(client: Client) -> dict[str, Any]:

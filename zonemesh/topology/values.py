@@ -4,8 +4,9 @@ Each value names its `origin`: the manifest that asked for it. Problems point th
 deploys it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from zonemesh import manifests as m
@@ -43,8 +44,12 @@ class Preset:
     features: frozenset[str]
     links: Links
 
+    @property
+    def is_for_failover(self) -> bool:
+        return self.spec.type == "API" and "ConsumerFailover" in self.features
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Zone:
     name: str
     namespace: str
@@ -53,21 +58,24 @@ class Zone:
     """In the order written, which decides among those of a type that has no default."""
     origin: m.Zone
 
-    def preset(self, type: str, feature: str | None = None) -> Preset | None:
-        """The default one among those of this type that have the feature, else the first."""
-        fitting = (one for one in self.presets if one.spec.type == type and (not feature or feature in one.features))
-        return min(fitting, key=lambda one: not one.spec.default, default=None)
+    def preset(self, type: str) -> Preset | None:
+        return _preferred(one for one in self.presets if one.spec.type == type)
 
-    @property
+    @cached_property
     def api(self) -> Preset:
         """The default API preset, which every zone has."""
         preset = self.preset("API")
         assert preset
         return preset
 
-    @property
+    @cached_property
     def failover(self) -> Preset | None:
-        return self.preset("API", "ConsumerFailover")
+        return _preferred(one for one in self.presets if one.is_for_failover)
+
+
+def _preferred(presets: Iterable[Preset]) -> Preset | None:
+    """The default one, else the first."""
+    return min(presets, key=lambda one: not one.spec.default, default=None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,11 @@ from typing import Any
 from zonemesh import manifests as m
 from zonemesh.manifests.base import key_of
 from zonemesh.topology import addresses
-from zonemesh.topology.draft import Draft, Ref
+from zonemesh.topology.draft import MESH_CONSUMER, Draft, Ref
 from zonemesh.topology.values import Client, Gateway, Keycloak, Links, Preset, Realm, Zone
 
 ROVER = "rover"
 """The internal realm, and the client in it with which gateways are configured."""
-MESH_CONSUMER = "gateway"
-"""Every call from another zone's gateway arrives as this consumer."""
 RESERVED_PATHS = ("/auth/realms", "/spacegate/auth/realms", "/zone-health", "/admin-api")
 
 _ISSUER_SERVICE = "http://localhost:8081/api/v1"

@@ -47,18 +47,21 @@ def approve(
     if subscription is None:
         if actions or comment or name or email:
             raise Failure(f"name the subscription to decide on; `zonemesh status {folder}` lists them")
-        requests = decide.waiting(estate.read(folder).topology)
-        _list(folder, [_row(one) for one in requests if team in (None, one.provider.spec.team)], as_json)
+        _list(folder, [_row(one) for one in decide.waiting(estate.read(folder).topology, team)], as_json)
         return
     if team:
         raise Failure("--team only narrows the list; leave it out when you decide")
     name, email = name or _from_git(folder, "name"), email or _from_git(folder, "email")
-    file, request = decide.decide(folder, subscription, actions[0] if actions else "Allow", name, email, comment)
+    action = actions[0] if actions else "Allow"
+    file, request, status = decide.decide(folder, subscription, action, name, email, comment)
     if as_json:
-        print_json({"file": file, **_row(request)})
+        print_json({"file": file, **_row(request), "ready": status.ready, "message": status.message})
     else:
-        second = ", and a second person must agree" if request.state == "Semigranted" else ""
-        print(f"{request.subscription.name} is now {request.state}{second}. Commit {folder / file} in a pull request.")
+        print(
+            f"{request.subscription.name}: {request.state}."
+            + ("" if status.ready else f" Not ready: {status.message}.")
+        )
+        print(f"Commit {folder / file} in a pull request.")
 
 
 def _from_git(folder: Path, key: str) -> str:

@@ -18,6 +18,7 @@ def status(
     zone: Annotated[str | None, typer.Option(help="Only this zone's objects.")] = None,
     team: Annotated[str | None, typer.Option(help="Only this team's objects.")] = None,
     application: Annotated[str | None, typer.Option(help="Only this application's, by name or client ID.")] = None,
+    blocked: Annotated[bool, typer.Option("--blocked", help="Only what is not ready.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Do not ask the stacks what is deployed.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -29,12 +30,14 @@ def status(
     from zonemesh.review.status import Choice, rows
 
     estate, found = estates.read(folder), None
+    choice = Choice(zone, team, application, blocked)
+    choice.check(estate.topology)
     if not offline:
         from zonemesh.operate.deployed import deployed
 
         if (found := deployed(folder, estate)) is None:
             print("The stacks cannot be read from here, so this follows from the manifests alone.", file=sys.stderr)
-    objects = list(rows(estate.topology, Choice(zone, team, application), found))
+    objects = list(rows(estate.topology, choice, found))
     if as_json:
         print_json({"objects": objects})
     else:
@@ -53,7 +56,8 @@ def _lines(objects: list[dict[str, Any]], folder: str, deployed: bool) -> list[s
     head, *body = aligned([("KIND", "NAME", "ZONE", "TEAM", "READY", "DEPLOYED" * deployed), *cells])
     lines = [head]
     for line, one in zip(body, objects, strict=True):
-        notes = {"why": one["message"], "remedy": one["remedy"].replace(" DIR ", f" {folder} "), **one["urls"]}
+        notes = {"why": one["message"], "remedy": one["remedy"].replace(" DIR ", f" {folder} ")}
+        notes |= {"client": one["kind"] == "Application" and one["clientId"], **one["urls"]}
         lines += [line, *(f"    {name:<8} {text}" for name, text in notes.items() if text)]
     blocked = sum(not one["ready"] for one in objects)
     return [*lines, "", f"{len(objects) - blocked:,} ready, {blocked:,} blocked"]
