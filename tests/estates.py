@@ -68,7 +68,11 @@ def save(folder: Path, files: Files) -> Path:
 
 def load(files: Files) -> m.Manifests:
     """As if they had been saved and loaded."""
-    return m.parse({name: _as_yaml(held) for name, held in files.items()})
+    return m.parse(as_bytes(files))
+
+
+def as_bytes(files: Files) -> dict[str, bytes]:
+    return {name: _as_yaml(held) for name, held in files.items()}
 
 
 def _as_yaml(held: list[Document]) -> bytes:
