@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from zonemesh import manifests as m
 from zonemesh.errors import warnings_of
 from zonemesh.topology import apis, applications, events, gateways, mesh, teams, zones
-from zonemesh.topology.draft import Draft
+from zonemesh.topology.draft import MESH_CONSUMER, Draft
 from zonemesh.topology.values import (
     Backend,
     Client,
@@ -28,6 +28,7 @@ from zonemesh.topology.values import (
 )
 
 __all__ = [
+    "MESH_CONSUMER",
     "Backend",
     "Client",
     "ConsumeRoute",

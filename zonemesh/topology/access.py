@@ -65,6 +65,12 @@ def at_home(zone: Zone, application: m.Application) -> Faults:
         yield "spec.zone", f"Application {application.name!r} lives in zone {home}", f"write {home}"
 
 
+def can_call(path: str, application: m.Application) -> Faults:
+    if not (application.spec.needs_client and application.spec.needs_consumer):
+        message = f"gateways refuse {application.client_id} unless it has both a client and a consumer"
+        yield path, message, "switch needsClient and needsConsumer on in its Application"
+
+
 @dataclass(frozen=True)
 class Gate(Generic[S]):
     """The checks that one kind of subscription must pass, approval last."""

@@ -13,11 +13,13 @@ _TO_HYPHENS = str.maketrans(" _/\\", "----")
 _NUMERIC_HOST = re.compile(r"(.*\.)?([0-9]+|0x[0-9a-f]*)")
 
 
+@lru_cache(maxsize=1024)
 def join(base: str, path: str) -> str:
     """One clean path: no repeated slashes, no `.` or `..`, no trailing slash."""
     return posixpath.normpath("/" + f"{base}/{path}".lstrip("/"))
 
 
+@lru_cache(maxsize=1024)
 def join_url(url: str, path: str) -> str:
     """As `join`, below a URL. Here a trailing slash of the path survives."""
     parts = urlsplit(url)
@@ -76,6 +78,7 @@ def route_name(text: str) -> str:
     return name[:16] + str(digest).translate(str.maketrans("0123456789", "456789bcdf")) + name[-16:]
 
 
+@lru_cache(maxsize=1024)
 def host_of(url: str) -> str:
     return (urlsplit(url).hostname or "").removesuffix(".")
 
@@ -101,6 +104,7 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else f".{host}".endswith(".localhost")
 
 
+@lru_cache(maxsize=1024)
 def is_internal(host: str) -> bool:
     """Whether a gateway that calls this host would reach itself, its cluster or its machine's metadata."""
     if address := _address(host):

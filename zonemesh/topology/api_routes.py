@@ -69,11 +69,11 @@ class Api:
         for use in self.uses:
             self._admit(use)
         everyone = tuple(one for zone in sorted(self.direct) for one in self.direct[zone])
-        m2m = self._m2m()
+        m2m, standbys = self._m2m(), {zone.name for zone in self.standbys}
         fields = {
             "active": True,
             "route": self._primary(everyone, m2m),
-            "proxyRoutes": [self._proxy(zone) for zone in self.senders if all(zone is not z for z in self.standbys)],
+            "proxyRoutes": [self._proxy(zone) for zone in self.senders if zone.name not in standbys],
             "failoverRoutes": [self._secondary(zone, everyone, m2m) for zone in self.standbys],
         }
         if self.left_out:

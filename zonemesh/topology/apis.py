@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
 from zonemesh.topology import addresses
-from zonemesh.topology.access import Gate, make_offer
+from zonemesh.topology.access import Gate, can_call, make_offer
 from zonemesh.topology.api_routes import Api, ApiUse
 from zonemesh.topology.approvals import Offer
 from zonemesh.topology.draft import Blocked, Draft, label
@@ -67,9 +67,7 @@ def _check_overrides(draft: Draft, exposure: m.ApiExposure, clients: set[str]) -
 
 def _faults(draft: Draft, use: ApiUse) -> Faults:
     application = use.requestor
-    if not (application.spec.needs_client and application.spec.needs_consumer):
-        message = f"{application.client_id} cannot call an API without both a client and a consumer"
-        yield "spec.requestor", message, "switch needsClient and needsConsumer on in its Application"
+    yield from can_call("spec.requestor", application)
     if use.spec.traffic.failover.enabled:
         path = "spec.traffic.failover.enabled"
         if not application.spec.failover.enabled:

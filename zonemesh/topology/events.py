@@ -7,7 +7,7 @@ from typing import Any, cast
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
 from zonemesh.topology import addresses, horizon
-from zonemesh.topology.access import Gate, Use, at_home, make_offer
+from zonemesh.topology.access import Gate, Use, at_home, can_call, make_offer
 from zonemesh.topology.approvals import Offer
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, label
 from zonemesh.topology.mesh import PUBLISH, Mesh, add_route, callback_ingress
@@ -89,9 +89,8 @@ class _Events:
         draft.block(exposure, zone, {"active": False}, why, offer.provider)
 
     def _check_can_call(self, one: m.Manifest, path: str, application: m.Application) -> None:
-        if not (application.spec.needs_client and application.spec.needs_consumer):
-            message = f"gateways refuse {application.client_id} unless it has both a client and a consumer"
-            self.draft.warn(one, path, message, "switch needsClient and needsConsumer on in its Application")
+        for fault in can_call(path, application):
+            self.draft.warn(one, *fault)
 
     def faults(self, use: EventUse) -> Faults:
         if callback := use.spec.delivery.callback:
