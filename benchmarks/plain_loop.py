@@ -8,15 +8,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-RESOURCES = "PLAIN_LOOP_RESOURCES"
-
 
 def program() -> None:
     """The resources are those of an exported state, with their SDK's classes and their dependencies."""
     import pulumi
 
     made: dict[str, pulumi.Resource] = {}
-    for resource in json.loads(Path(os.environ[RESOURCES]).read_bytes()):
+    for resource in json.loads(Path("resources.json").read_bytes()):
         token, name, inputs = resource["type"], resource["urn"].split("::", 3)[3], resource["inputs"]
         opts = pulumi.ResourceOptions(depends_on=[made[urn] for urn in resource["dependencies"] if urn in made])
         package, module, kind = token.split(":")

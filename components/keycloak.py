@@ -117,7 +117,10 @@ class KeycloakWriter:
         opts = self._options(parent, identity.CLIENT, name, f"{client.realm}/{live['id']}" if live else None, arguments)
         opts.depends_on = [ready or self._gate]
         opts.retain_on_delete = identity.is_rover(client)
-        if (self._state.get(identity.CLIENT, name) or {}).get("ignoreChanges"):  # it was taken over
+        if live and opts.import_:  # Ignored, a missing name would be invented. A preview sees it before it is set.
+            opts.ignore_changes = _properties(arguments, but=("name",))
+            declared["name"] = live.get("name", "") if pulumi.runtime.is_dry_run() else wanted["name"]
+        elif (self._state.get(identity.CLIENT, name) or {}).get("ignoreChanges"):  # it was taken over
             opts.ignore_changes = _properties(arguments, but=tuple(declared))
         made = keycloak.openid.Client(name, opts=opts, **declared)
         last: pulumi.CustomResource = made

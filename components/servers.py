@@ -57,8 +57,8 @@ class Servers:
         secret = self._keycloaks[client.zone].client(client, parent)
         self._client_secrets[client.zone, client.secret.path] = secret
         if cluster := self._clusters.get(client.zone):
-            data = {"clientId": client.client_id, "clientSecret": secret, "tokenUrl": client.token_url}
-            cluster.secret(client.name, data, parent)
+            public = {"clientId": client.client_id, "tokenUrl": client.token_url}
+            cluster.secret(client.name, {**public, "clientSecret": secret}, parent)
         return secret
 
     def remote_organization(self, organization: m.RemoteOrganization, namespace: str, parent: pulumi.Resource) -> None:

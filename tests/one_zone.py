@@ -9,6 +9,8 @@ import httpx
 import jwt
 import yaml
 
+from zonemesh.operate.state import State
+
 ROTATION = {
     "enabled": True,
     "expirationPeriod": "720h",
@@ -79,6 +81,11 @@ class OneZone:
 
 def up(rig: Any, **options: Any) -> Any:
     return rig.pulumi("up", "--yes", "--skip-preview", **options)
+
+
+def held(rig: Any) -> dict[str, Any]:
+    """The state's inputs by URN."""
+    return {r["urn"]: r.get("inputs") for r in State.read(rig.project, "dev", decrypt=True).resources[1:]}
 
 
 def claims(keycloak: Any, realm: str, client_id: str, secret: str | None = None) -> dict[str, Any]:

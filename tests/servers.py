@@ -149,7 +149,8 @@ class RealKong(Kong):
         super().__init__()
         self._command, self._name, self._lock = shlex.split(command), f"test-{secrets.token_hex(4)}", nullcontext()
         urls = json.loads(subprocess.check_output([*self._command, "start", self._name]))
-        self._real = httpx.Client(base_url=urls["admin"], timeout=60, trust_env=False)
+        self.real_url = urls["admin"]
+        self._real = httpx.Client(base_url=self.real_url, timeout=60, trust_env=False)
         self.front_port = httpx.URL(urls["proxy"]).port
 
     def start(self, port: int = 0, front_port: int = 0) -> Self:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import httpx
 import trustme
 
-from tests.one_zone import ROTATION, OneZone, claims, manifest, send, up, works
+from tests.one_zone import ROTATION, OneZone, claims, held, manifest, send, up, works
 from zonemesh.operate.state import State
 
 ORIGIN = "https://app.example.com"
@@ -122,9 +122,7 @@ def behind_tls(port, authority):
 
 def test_a_keycloak_that_cannot_be_used_is_one_error_and_costs_no_state(rig, monkeypatch):
     zone, keycloak, authority = OneZone.on(rig, monkeypatch), rig.keycloak("north"), trustme.CA()
-
-    def held():
-        return {r["urn"]: r.get("inputs") for r in State.read(rig.project, "dev", decrypt=True).resources[1:]}
+    rig.autostart = False  # or Kong would expect the issuer of Keycloak's plain port
 
     def refused(cause, **options):
         failed = up(rig, check=False, **options)
@@ -143,12 +141,12 @@ def test_a_keycloak_that_cannot_be_used_is_one_error_and_costs_no_state(rig, mon
         zone.settings["caBundle"] = "ca.pem"
         zone.write()
         up(rig)
-        before = held()
+        before = held(rig)
         refused("refused the credentials", env={"NORTH_PASSWORD": "not-the-password"})
     zone.provider["secretRotation"] = ROTATION
     zone.write()
     refused("cannot reach")
-    assert held() == before
+    assert held(rig) == before
 
 
 def test_what_a_killed_run_made_is_taken_over_or_removed(rig, monkeypatch):

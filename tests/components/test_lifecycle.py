@@ -98,12 +98,12 @@ def test_subscriptions_follow_approval_visibility_and_mesh(rig):
     def up(**options):
         return rig.pulumi("up", "--yes", "--skip-preview", **options)
 
-    def decide(subscription, action):
-        rig.zonemesh("approve", rig.folder, subscription, action, "--name", "Owner", "--email", "owner@example.com")
+    def decide(subscription, *action):
+        rig.zonemesh("approve", rig.folder, subscription, *action, "--name", "Owner", "--email", "owner@example.com")
 
     rig.copy("stacks/dev")
     rig.edit("teams/logistics/dispatch.yaml", "[depot, shop]", "[depot]")
-    decide("notifier--parcel-shipped", "--allow")
+    decide("notifier--parcel-shipped")
     rig.provide()
     rig.horizon("dataplane1").stop()
     failed = up(check=False)
@@ -116,7 +116,7 @@ def test_subscriptions_follow_approval_visibility_and_mesh(rig):
     assert SSE not in routes(rig, "dataplane3")
     trusted = issuers(rig, "dataplane1", SSE)
 
-    decide("storefront--parcel-shipped", "--allow")
+    decide("storefront--parcel-shipped")
     up()
     registered, everything = subscriptions(rig), kongs(rig)
     expected = hashlib.sha1(b"dev--com.acme.parcel.shipped.v2--shop--storefront").hexdigest()
@@ -150,7 +150,7 @@ def test_subscriptions_follow_approval_visibility_and_mesh(rig):
     restored()
 
     # Callbacks enter at the backend's gateway, so its hostname is in them; a stream's address is not in Horizon.
-    rig.edit("zones/dataplane1.yaml", "events.dataplane1.example.com", "bus.dataplane1.example.com")
+    rig.edit("zones/dataplane1.yaml", "api.dataplane1.example.com", "bus.dataplane1.example.com")
     rig.edit("teams/shop/storefront.yaml", "name: storefront--stock", "name: renamed")
     rig.edit("teams/depot/ledger.yaml", "name: ledger--parcel-shipped", "name: renamed")
     rig.horizon("dataplane1").requests.clear()

@@ -45,7 +45,7 @@ def test_per_zone_equals_single_and_state_moves_between_them(rig):
     assert (installation(rig), writes(rig)) == (split, written)
     assert rig.keycloak("dataplane3").client("dev", "shop--notifier")["secret"] == secret
 
-    # Only the API's other zones know this hostname of dataplane2: the primary's trusts it, the proxy's fails over to it.
+    # dataplane3 gets a new hostname, and dataplane2 a managed route.
     rig.edit("zones/dataplane3.yaml", "api.dataplane3.example.com", "shop.dataplane3.example.com")
     with specs(rig, "zones/dataplane2.yaml") as spec:
         spec["Zone"]["managedRoutes"] = {
@@ -82,7 +82,7 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig):
     others = kongs(rig, ZONES[:2]), subscriptions(rig)
 
     # The peer's update fails half-way, and its manifests go back to what they were.
-    rig.edit("zones/dataplane3.yaml", "events.dataplane3.example.com", "bus.dataplane3.example.com")
+    rig.edit("zones/dataplane3.yaml", "api.dataplane3.example.com", "bus.dataplane3.example.com")
     kong, before = rig.kong("dataplane3-standard"), kongs(rig)
     kong.intercept = lambda request: (400, {}) if request.method == "PUT" and request.path.endswith("publish") else None
     assert plain("dataplane3", check=False).returncode
@@ -108,7 +108,7 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig):
     rig.autostart = False
     preview = rig.zonemesh("preview", rig.folder, "--markdown").stdout
     assert "callback--dataplane4" in preview
-    assert "events.dataplane4.example.com" in preview
+    assert "api.dataplane4.example.com" in preview
     (rig.folder / "zones/dataplane4.yaml").unlink()
     assert "--zone dataplane3" in rig.zonemesh("up", rig.folder, "--yes").stderr
     assert "publish" in routes(rig, "dataplane3")
@@ -147,12 +147,12 @@ def test_two_repositories_mesh_and_carry_an_approved_subscription(rig):
     their_up()
     up(rig)
     assert "callback--dataplane3" in routes(rig, "dataplane1")
-    assert any("events.dataplane1." in issuer for issuer in issuers(rig, "dataplane3", "callback--dataplane3"))
+    assert any("api.dataplane1." in issuer for issuer in issuers(rig, "dataplane3", "callback--dataplane3"))
     assert subscriptions(rig) == {}, "nobody has approved it"
 
     rig.zonemesh("contracts", rig.folder)
     rig.zonemesh(
-        "approve", rig.folder, "notifier--parcel-shipped", "--allow", "--name", "Owner", "--email", "o@example.com"
+        "approve", rig.folder, "notifier--parcel-shipped", "--name", "Owner", "--email", "o@example.com"
     )
     up(rig)
     assert (

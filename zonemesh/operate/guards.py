@@ -9,14 +9,11 @@ from zonemesh.operate.names import ENVIRONMENT, SUBSCRIPTION, ZONE
 from zonemesh.operate.stacks import Stack, is_split, own_zones
 from zonemesh.operate.state import State, name_of, stacks_in_use
 from zonemesh.operate.work import Work
+from zonemesh.providers.kong_mapping import TYPES, name_for
 
 CONFIRM = "ZONEMESH_CONFIRM_REMOVAL"
 LARGE, LARGE_SHARE = 10, 1 / 3
-_COUNTED = {
-    "kong:index/route:Route": "routes",
-    "kong:index/consumer:Consumer": "consumers",
-    SUBSCRIPTION: "subscriptions",
-}
+_COUNTED = {TYPES["routes"]: "routes", TYPES["consumers"]: "consumers", SUBSCRIPTION: "subscriptions"}
 
 
 def zones_in(state: State) -> set[str]:
@@ -55,8 +52,8 @@ def removal(work: Work) -> str | None:
     """What the run would remove, if that is a zone or a large share of what the stack holds."""
     if zones := zones_in(work.state) - set(work.stack.zones):
         return f"this run removes zone {', '.join(sorted(zones))}"
-    wanted = {(e.kind, f"{name}/{e.key}") for name in work.stack.gateways for e in work.estate.kong[name]}
-    wanted |= {("subscriptions", name) for name in work.subscriptions}
+    wanted = {("subscriptions", name) for name in work.subscriptions}
+    wanted.update((e.kind, name_for(name, e.key)) for name in work.stack.gateways for e in work.estate.kong[name])
     held = [(_COUNTED[r["type"]], name_of(r)) for r in work.state.resources if r["type"] in _COUNTED]
     totals, gone = Counter(kind for kind, _ in held), Counter(item[0] for item in held if item not in wanted)
     large = [f"{n} of {totals[kind]} {kind}" for kind, n in gone.items() if n >= max(LARGE, totals[kind] * LARGE_SHARE)]

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import yaml
 
@@ -46,7 +47,8 @@ def with_references(name: str, text: str, fields: Sequence[Field]) -> tuple[str,
     except yaml.YAMLError:  # its text would quote the file
         raise Failure(f"{name} cannot be rewritten safely: replace its tabs with spaces") from None
     before = json.dumps(list(yaml.load_all(text, yaml.BaseLoader)))
-    starts = {token.end_mark.index: token.start_mark.index for token in yaml.scan(text) if token.id == "<scalar>"}
+    scalars: list[Any] = [token for token in yaml.scan(text) if isinstance(token, yaml.ScalarToken)]
+    starts = {token.end_mark.index: token.start_mark.index for token in scalars}
     spans: dict[int, str] = {}
     keys = {}
     for manifest, path, secret in fields:

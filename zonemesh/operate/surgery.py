@@ -9,7 +9,8 @@ from zonemesh.operate.fleet import Fleet
 from zonemesh.operate.guards import zones_in
 from zonemesh.operate.names import REVISION
 from zonemesh.operate.revision import needs_recovery
-from zonemesh.operate.stacks import is_split, own_zones
+from zonemesh.operate.secrets import LABEL, NEXT, Store, config_key
+from zonemesh.operate.stacks import is_split, own_zones, stack_of
 from zonemesh.operate.state import REFERENCE, ROOT, Resource, State
 
 
@@ -23,15 +24,36 @@ def moves(fleet: Fleet) -> dict[str, tuple[str, str]]:
     return found
 
 
-def move(fleet: Fleet, zone: str, source: str, target: str, secrets_provider: str | None) -> None:
+def move(fleet: Fleet, secrets_provider: str | None) -> None:
+    """Whatever can refuse comes before the first write to a state."""
+    found = moves(fleet)
+    for source, _ in found.values():
+        if needs_recovery(fleet.state(source) or State()):
+            raise Failure(f"a run on stack {source} was cut short; restore the old layout and run `zonemesh up` first")
+    for target in {target for _, target in found.values() if fleet.state(target) is None}:
+        Engine(fleet.project, fleet.folder, target).create(secrets_provider)
+    for zone, (source, _) in found.items():
+        _copy_config(fleet, zone, source)
+    for zone, (source, target) in found.items():
+        _move_state(fleet, zone, source, target)
+
+
+def _copy_config(fleet: Fleet, zone: str, source: str) -> None:
+    stack = stack_of(fleet.estate, zone)
+    giver, taker = (Store(fleet.estate, fleet.project, name) for name in (source, stack.name))
+    names = {config_key(secret) or secret.path for secret in fleet.work(stack).secrets}
+    for key in sorted(name + ending for name in names for ending in ("", LABEL, NEXT)):
+        if (value := giver.config(key)) is None or value == taker.config(key):
+            continue
+        if taker.config(key) is not None:
+            raise Failure(f"config key {key} differs between stacks {source} and {stack.name}: give each zone its own")
+        taker.set(key, value, secret=not key.endswith(LABEL))
+
+
+def _move_state(fleet: Fleet, zone: str, source: str, target: str) -> None:
     """Writes the target first: if that is all that happens, neither stack runs until this has run again."""
     giver, taker = (Engine(fleet.project, fleet.folder, name) for name in (source, target))
-    theirs = State.read(fleet.project, source, decrypt=True)
-    if needs_recovery(theirs):
-        raise Failure(f"a run on stack {source} was cut short; restore the old layout and run `zonemesh up` first")
-    if (ours := State.find(fleet.project, target, decrypt=True)) is None:
-        taker.create(secrets_provider)
-        ours = State()
+    theirs, ours = (State.read(fleet.project, name, decrypt=True) for name in (source, target))
     if zone not in zones_in(ours):
         arriving = _renamed(_with_needs(theirs, zone), source, target)
         # The import encrypts with the provider that the state names; the next run changes over to the stack's own.

@@ -157,7 +157,8 @@ class Work:
         gateways = [gateway.name for gateway in topology.gateways.values() if gateway.zone == zone]
         return digest(
             [[entity.body for entity in self.estate.kong[name]] for name in gateways],
-            [item for item in (*topology.realms, *topology.clients) if item.zone == zone],
+            [realm for realm in topology.realms if realm.zone == zone],
+            [client for client in topology.clients if client.zone == zone],
             [s.payload for s in topology.subscriptions if s.backend == zone],
             waiting,
         )

@@ -99,8 +99,8 @@ def mesh(estate: Estate, base: Estate | None = None) -> str:
         permissions = [edge for edge in permissions if edge.mark]
         for name, look in looks.items():
             if name in meshed_new and not look.full_mesh:
-                reached = sorted(peer for peer in meshed_new if (name, peer) in new.allowed)
-                rest = sorted(meshed_new - {name, *reached})
+                reached = {peer for peer in meshed_new if (name, peer) in new.allowed}
+                rest = meshed_new - {name, *reached}
                 words = (
                     ["events to all but", *_rows(rest)]
                     if len(rest) < len(reached)
@@ -164,7 +164,8 @@ def _with_zones(looks: dict[str, Look], edges: Sequence[Edge], zones: Mapping[st
     return looks | {end: zones[end]._replace(full_mesh=False) for edge in edges for end in edge[:2] if end in zones}
 
 
-def _rows(names: Sequence[str]) -> list[str]:
+def _rows(names: Iterable[str]) -> list[str]:
+    names = sorted(names, key=lambda name: re.sub("[0-9]+", lambda number: number[0].zfill(8), name))  # z2, z10
     per_row = max(2, round((len(names) / 3) ** 0.5))
     return [", ".join(names[start : start + per_row]) for start in range(0, len(names), per_row)]
 
@@ -193,7 +194,7 @@ def _draw(looks: Mapping[str, Look], edges: Sequence[Edge]) -> str:
     lines = [box(names) for names in boxes.values() if not looks[names[0]].full_mesh]
     if framed := [f"  {box(names)}" for names in boxes.values() if looks[names[0]].full_mesh]:
         lines += [
-            'subgraph mesh["full mesh"]',
+            'subgraph mesh["full mesh: events to all"]',
             "  direction LR",
             *framed,
             "end",

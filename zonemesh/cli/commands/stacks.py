@@ -28,8 +28,7 @@ def move(folder: Folder, yes: Yes = False, secrets_provider: SecretsProvider = N
         print(f"zone {zone}: {source} -> {target}")
     if moves and not yes:
         typer.confirm("Move? No other run may be under way.", abort=True, err=True)
-    for zone, (source, target) in moves.items():
-        surgery.move(fleet, zone, source, target, secrets_provider)
+    surgery.move(fleet, secrets_provider)
     print(f"Moved. Next: zonemesh up {folder}" if moves else "The state already fits the layout.")
 
 
