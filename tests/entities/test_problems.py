@@ -41,6 +41,13 @@ ERRORS = [
     ([route("192.0.2.1", traffic=BREAKER)], "metadata.name", "IP address"),
     ([route(upstreams=[upstream(path="/$(headers.a)")])], "spec.backend.upstreams[0].path", "$("),
     ([route(upstreams=[upstream(path="/a,http://localhost:8001")])], "spec.backend.upstreams[0].path", "comma"),
+    ([route(upstreams=[upstream(path="/{version}")])], "spec.backend.upstreams[0].path", "%7B"),
+    ([route(upstreams=[upstream(), upstream("b.example.com", path="/ä")])], "spec.backend.upstreams[1].path", "%C3%A4"),
+    (
+        [route(type="proxy", traffic=failover(targets=[upstream(path="/a|b")]))],
+        "spec.traffic.failover.targets[0].path",
+        "%7C",
+    ),
     ([route(upstreams=[upstream(path="/a//b")], passThrough=True)], "spec.backend.upstreams[0].path", "//"),
     (
         [route(security=security(m2m={"externalIDP": IDP | {"tokenEndpoint": "https://login.example.com/a,b"}}))],

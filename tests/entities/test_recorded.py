@@ -9,6 +9,7 @@ from tests.entities.scenarios import RECORDED, SCENARIOS, bodies, headers, recor
 CONTROL = """routing_config jumper_config remote_api_url api_base_path access_token_forwarding issuer token_endpoint
     client_id client_secret scopes realm environment consumer-token x-failover-skip-zone"""
 STEERING = "routing_config jumper_config remote_api_url token_endpoint issuer x-failover-skip-zone"
+SIGNED = ["x-pubsub-publisher-id", "x-pubsub-subscriber-id"]
 KONG_DEFAULTS = {"hash_on": "none", "hash_fallback": "none", "hash_on_cookie_path": "/", "slots": 10000}
 
 
@@ -30,10 +31,14 @@ def with_our_differences(kong):
             dashed = STEERING.replace("_", "-").split()
             config["remove"]["headers"] = sorted({*config["remove"]["headers"], *CONTROL.split(), *dashed})
             sent |= {name.upper(): "" for name in STEERING.split() if name not in sent}
+            last = sent["routing_config"][-1] if "routing_config" in sent else sent["jumper_config"]
+            if not last.get("mesh") and not config["remove"]["querystring"]:
+                config["remove"]["headers"] = sorted([*config["remove"]["headers"], *SIGNED])
+                sent |= {name.upper(): "" for name in SIGNED}
             config["replace"]["headers"] = [h for h in config["replace"]["headers"] if "Authorization" not in h]
             if "routing_config" in sent:
                 config["add"]["headers"] = config["replace"]["headers"] = ["realm:dev"]
-                if "tokenEndpoint" in (last := sent["routing_config"][-1]):
+                if "tokenEndpoint" in last:
                     last["externalTokenEndpoint"] = last["tokenEndpoint"]
     return kong
 

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import quote
 
 import pytest
 from typer.testing import CliRunner
@@ -48,6 +49,11 @@ def legs(run):
 
 
 @pytest.fixture
+def tracer(files):
+    return lambda *down: Tracer(derive(e.load({f"{name}.yaml": held for name, held in files.items()})), down)
+
+
+@pytest.fixture
 def mend(tmp_path):
     def mend(leg):
         """The check that fails, and the file and the text of the line that would mend it."""
@@ -82,9 +88,49 @@ def test_callbacks_start_in_the_backend_zone(legs, subscriber, expected):
     assert leg["destination"]["url"] == f"https://{subscriber}.example.com/events"
 
 
-def test_a_callback_url_arrives_unchanged(files, legs):
-    url = files["notifier"][1]["spec"]["delivery"]["callback"] = "https://n.example.com/a%20b?x=1&y=50%25+z"
-    assert legs("notifier")[0]["destination"]["url"] == url
+@pytest.mark.parametrize("subscriber", ["notifier", "ledger"])
+@pytest.mark.parametrize("rest", ["/a%20b?x=1&y=50%25+z", "/", "/hook/", "/hook//", "/hook?next=/a/", "/a?x[]=1"])
+def test_a_callback_url_arrives_unchanged(files, legs, subscriber, rest):
+    url = files[subscriber][-1]["spec"]["delivery"]["callback"] = f"https://n.example.com{rest}"
+    assert legs(subscriber)[0]["destination"]["url"] == url
+
+
+# The outcomes in this test and the next are those of Kong 3.9.3 and Jumper 4.12.2, across two zones.
+@pytest.mark.parametrize(
+    ("method", "rest", "outcome"),
+    [
+        *(("GET", same, same) for same in ("/", "/a%2F%2Fb", "/a;b=c", "/a%09b", "/%252e%252e/x", "?a[]=1", "?a=%5C")),
+        ("GET", "//x", "/x"),
+        ("GET", "/%c3%a4", "/%C3%A4"),
+        ("GET", '/"<>^`{|}', "/%22%3C%3E%5E%60%7B%7C%7D"),
+        *(("GET", f"?a={character}", 400) for character in '"<>^`{|}'),
+        *(("GET", path, 400) for path in ("/a[b", "/..%2Fx", "/a%2F.%2Fx", "/a%2F..", "/a\\b", "/a%0Ab", "/%E2%80%A8")),
+        *(("GET", broken, 400) for broken in ("/a%00", "/a%zz", "?a=%zz")),
+        ("PROPFIND", "", 400),
+        ("TRACE", "", 405),
+    ],
+)
+def test_a_url_fares_as_in_the_real_gateways(tracer, method, rest, outcome):
+    journey = tracer().of_url(call_to(G3 + API + rest, method), "storefront").journey
+    end = journey.destination
+    assert (end.url.removeprefix("https://ledger.example.com:443/rest") if end else journey.answer.status) == outcome
+
+
+@pytest.mark.parametrize(
+    ("slash", "target", "outcome"),
+    [
+        ("", "/hook/", "/hook"),
+        ("", "/h?x=/a/", "/h?x=/a"),
+        ("/", "/hook/", "/hook/"),
+        ("", "/a?x=[", "/a?x=["),
+        *(("", broken, 500) for broken in ("/a[b", "/a|b", "/a?x={", "/a#^", "/a#b#c")),
+    ],
+)
+def test_a_callbacks_target_fares_as_in_the_real_gateways(tracer, slash, target, outcome):
+    url = f"{G1}/horizon-dp3/callback/v1{slash}?callback={quote('https://n.example.com' + target, safe='')}"
+    journey = tracer().of_url(call_to(url, "POST"), "dp1/eventstore").journey
+    end = journey.destination
+    assert (end.url.removeprefix("https://n.example.com") if end else journey.answer.status) == outcome
 
 
 def test_a_stream_and_voyager_go_straight_to_the_backend(legs):
@@ -152,19 +198,41 @@ def test_a_longer_name_does_not_fall_into_a_route(legs):
 
 @pytest.mark.parametrize("padding", [0, 100])
 @pytest.mark.parametrize("url", [f"{G3}{API}/items", f"{G3}/horizon/events/v1", f"{G1}/horizon/events/v1"])
-def test_a_callers_control_headers_change_nothing(files, url, padding):
-    tracer = Tracer(derive(e.load({f"{name}.yaml": held for name, held in files.items()})))
-    caller = "ledger" if url.startswith(G1) else "storefront"
+def test_a_callers_control_headers_change_nothing(tracer, url, padding):
+    follow, caller = tracer().of_url, "ledger" if url.startswith(G1) else "storefront"
     names = ["routing_config", "jumper_config", "remote_api_url", "token_endpoint", "issuer", "realm", "consumer-token"]
-    headers = [(f"x-{n}", "1") for n in range(padding)] + [("x-failover-skip-zone", "dp1")]
+    padded = [(f"x-{n}", "1") for n in range(padding)]
+    headers = [*padded, ("x-failover-skip-zone", "dp1")]
     headers += [
         (spelling, "https://elsewhere.example.com") for name in names for spelling in (name, name.replace("_", "-"))
     ]
-    plain, steered = (tracer.of_url(call_to(url, headers=sent), caller).document() for sent in ([], headers))
-    assert plain["destination"]
+    plain, steered = (follow(call_to(url, headers=sent), caller).document() for sent in (padded, headers))
+    if padding and url.startswith(G3):  # Jumper sends Host last, where the next Kong no longer looks.
+        assert [hop["status"] for hop in plain["hops"]] == [None, 404]
+    else:
+        assert plain["destination"]
     assert steered == plain
-    dropping = tracer.of_url(call_to(url, headers=[("connection", "keep-alive, jumper_config")]), caller)
-    assert dropping.reason == "400 Bad request"
+    assert (
+        follow(call_to(url, headers=[("connection", "keep-alive, jumper_config")]), caller).reason == "400 Bad request"
+    )
+
+
+@pytest.mark.parametrize(
+    ("url", "caller", "down", "padding", "arrives"),
+    [
+        (G3 + API, "storefront", (), 0, False),
+        (G3 + API, "storefront", ("dp1",), 0, False),
+        (f"{G1}/horizon/events/v1", "ledger", (), 100, False),
+        (f"{G1}/horizon-dp3/callback/v1?callback=https://n.example.com/hook", "dp1/eventstore", (), 0, True),
+    ],
+)
+def test_only_a_callback_names_the_audience_of_the_backends_token(tracer, url, caller, down, padding, arrives):
+    """Jumper signs these headers as publisherId, subscriberId and aud, whoever sent them."""
+    named = [("x-pubsub-publisher-id", "a"), ("x-pubsub-subscriber-id", "b")]
+    call = call_to(url, headers=[*((f"x-{n}", "1") for n in range(padding)), *named])
+    journey = tracer(*down).of_url(call, caller).journey
+    assert journey.destination
+    assert [header for header in journey.hops[-1].verdict.forwarded.headers if header in named] == named * arrives
 
 
 @pytest.mark.parametrize("seed", range(12))

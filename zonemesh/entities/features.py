@@ -5,11 +5,10 @@ import re
 from zonemesh import manifests as m
 from zonemesh.entities import grammar, plugins
 from zonemesh.entities.draft import Draft, problem
-from zonemesh.entities.jumper import REMOVED
+from zonemesh.entities.jumper import EVENT_HEADERS, REMOVED
 from zonemesh.entities.values import Entity
 
-# Jumper copies the two `x-pubsub` headers into the token that it signs; the others frame the request.
-_NOT_ADDED = REMOVED | {"authorization", "x-pubsub-publisher-id", "x-pubsub-subscriber-id"}
+_NOT_ADDED = REMOVED | {"authorization", *EVENT_HEADERS}
 _FRAMING = frozenset({"connection", "content-length", "host", "transfer-encoding", "upgrade"})
 _ADDED_VALUE = re.compile(r"(?!.*\$[(<])[!-9;-~][ -~]*")
 

@@ -1,9 +1,13 @@
 """Where Kong and Jumper accept less than the manifests' own rules do."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from urllib.parse import quote
 
+from zonemesh import manifests as m
 from zonemesh.entities.draft import Draft
+from zonemesh.topology.addresses import uncallable
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,5 +58,17 @@ def spelling(draft: Draft) -> None:
     NAME.check(draft, "metadata.name", draft.route.name)
     for index, path in enumerate(spec.paths):
         ROUTE_PATH.check(draft, f"spec.paths[{index}]", path)
-    rule = SERVICE_PATH if spec.pass_through else CONTROL_VALUE
-    rule.check(draft, "spec.backend.upstreams[0].path", spec.backend.upstreams[0].path)
+    rule, first = SERVICE_PATH if spec.pass_through else CONTROL_VALUE, spec.backend.upstreams[0].path
+    if spec.pass_through or not uncallable(first):  # which is reported below
+        rule.check(draft, "spec.backend.upstreams[0].path", first)
+    if not spec.pass_through:
+        _callable(draft, "spec.backend.upstreams", spec.backend.upstreams)
+        if spec.traffic.failover:
+            _callable(draft, "spec.traffic.failover.targets", spec.traffic.failover.targets)
+
+
+def _callable(draft: Draft, path: str, upstreams: Sequence[m.Upstreams]) -> None:
+    for index, upstream in enumerate(upstreams):
+        if character := uncallable(upstream.path):
+            message = f"Jumper cannot call a path that has {character!r}"
+            draft.error(f"{path}[{index}].path", message, f"write it as {quote(character)}")

@@ -33,6 +33,10 @@ CONTROL_HEADERS = frozenset(
 _STEERING = ("issuer", "jumper_config", "remote_api_url", "routing_config", "token_endpoint", "x-failover-skip-zone")
 REMOVED = CONTROL_HEADERS | {name.replace("_", "-") for name in _STEERING}
 
+EVENT_HEADERS = ("x-pubsub-publisher-id", "x-pubsub-subscriber-id")
+"""Horizon sends them with a callback. Jumper signs them into the provider's token, the second as its audience too."""
+_REMOVED_AT_BACKEND = REMOVED.union(EVENT_HEADERS)
+
 HEADER_BUDGET = 28 * 1024
 """Jumper takes 32 KiB of headers, and the caller's token and other headers need some of that."""
 
@@ -225,9 +229,13 @@ def control_headers(draft: Draft) -> None:
     Kong's `remove` sees only a call's first 100 headers, but an `append` without a value clears a header wherever it
     stands. Capitals set those entries apart from the ones that carry something. Kong would fill them from a caller's
     `routing-config`, so the spellings with dashes are removed too.
+
+    Only a callback, whose target is dynamic, may name a publisher and a subscriber for the backend's token.
     """
-    draft.remove = draft.remove | REMOVED if draft.remove else REMOVED
-    draft.append |= {name.upper(): "" for name in _STEERING if name not in draft.append}
+    signs = _calls_backend(draft) and not draft.remove_query
+    removed, cleared = (_REMOVED_AT_BACKEND, _STEERING + EVENT_HEADERS) if signs else (REMOVED, _STEERING)
+    draft.remove = draft.remove | removed if draft.remove else removed
+    draft.append |= {name.upper(): "" for name in cleared if name not in draft.append}
 
 
 def _guess(secret: m.Secret) -> str:

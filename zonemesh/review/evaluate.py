@@ -13,13 +13,14 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 from zonemesh.review.router import Call, Router, Row, normalize
 
-Check = Literal["route", "token", "issuer", "consumer", "address", "acl", "termination", "config"]
+Check = Literal["request", "route", "token", "issuer", "consumer", "address", "acl", "termination", "config"]
 Claims = Mapping[str, Any]
 
 _ALGORITHMS = ("RS256", "RS384", "RS512", "ES256", "ES384", "ES512")
 _BROKEN = "An unexpected error occurred"
 _READ_HEADERS = 100
 """Kong's router and plugins see no more of a call's headers than this."""
+_BAD_ESCAPE = re.compile("%(00|(?![0-9A-Fa-f]{2}))")
 _LOOKUP = re.compile(r"""(query_params|headers)(?:\.(\w+)|\[["'](.+?)["']\])|""\Z""")
 
 
@@ -99,7 +100,13 @@ class Kong:
         """The plugins run in the order of their priorities."""
         if len(whole.values("authorization")) > 1:
             raise Answer("token", 400, "Bad request")
+        if _BAD_ESCAPE.search(whole.path):
+            raise Answer("request", 400, "Bad request")
+        if whole.method == "TRACE":
+            raise Answer("request", 405, "Method not allowed")
         call = replace(whole, headers=whole.headers[:_READ_HEADERS])
+        if whole.values("host") and not call.values("host"):  # Jumper sends it last.
+            call = replace(call, origin="")
         if not (match := self._router.match(call)):
             raise Answer("route", 404, "no Route matched with those values")
         route, prefix = match
@@ -141,7 +148,8 @@ class Kong:
             "x-forwarded-prefix": [stripped] if stripped else [],
         }
         sent = tuple((name, value) for name, values in headers.items() for value in values)
-        return Call(call.method, f"{service['protocol']}://{host}", _join(service["path"], path, stripped), query, sent)
+        onward = quote(_join(service["path"], path, stripped), safe="!#$%&'()*+,/:;=?@[]")
+        return Call(call.method, f"{service['protocol']}://{host}", onward, query, sent)
 
     def _plugins_for(self, route: Row, consumer: Row | None) -> dict[str, Row]:
         """Of several instances of a plugin, the most specific one replaces the others."""

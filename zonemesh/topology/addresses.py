@@ -11,6 +11,7 @@ from zonemesh import manifests as m
 
 _TO_HYPHENS = str.maketrans(" _/\\", "----")
 _NUMERIC_HOST = re.compile(r"(.*\.)?([0-9]+|0x[0-9a-f]*)")
+_UNCALLABLE = re.compile(r"""[^?#]*?([][])|.*?([^!-~]|["<>\\^`{|}])|[^#]*#[^#]*(#)""")
 
 
 @lru_cache(maxsize=1024)
@@ -81,6 +82,13 @@ def route_name(text: str) -> str:
 @lru_cache(maxsize=1024)
 def host_of(url: str) -> str:
     return (urlsplit(url).hostname or "").removesuffix(".")
+
+
+@lru_cache(maxsize=1024)
+def uncallable(url: str) -> str:
+    """A character for which Jumper cannot call this URL or path, or would call another. Empty if there is none."""
+    found = _UNCALLABLE.match(re.sub(r"^\w+://[^/?#]*", "", url))
+    return "".join(found.groups("")) if found else ""
 
 
 def server_of(url: str) -> tuple[str, int, str]:

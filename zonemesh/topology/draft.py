@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
 
 from zonemesh import manifests as m
 from zonemesh.errors import Problem
@@ -200,6 +201,8 @@ class Draft:
             yield path, f"{host} is the gateway's own machine or inside its cluster", fix
         if "," in url:  # Jumper would call what follows the last one, which nothing has checked
             yield path, "gateways split a URL at a comma", "write it as %2C"
+        if character := addresses.uncallable(url):
+            yield path, f"gateways cannot call a URL that has {character!r} there", f"write it as {quote(character)}"
 
     def refuse(self, one: m.Manifest, faults: Faults) -> bool:
         before = len(self.problems)

@@ -2,18 +2,24 @@
 
 import base64
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from zonemesh.review.evaluate import Answer, decode, unsigned
 from zonemesh.review.router import Call
+from zonemesh.topology.addresses import uncallable
 
 _CONSUMED = (
     *("jumper_config", "routing_config", "remote_api_url", "api_base_path", "access_token_forwarding", "issuer"),
     *("token_endpoint", "client_id", "client_secret", "authorization", "host"),
 )
+_METHODS = ("DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT")
+_BARRED_PATH = re.compile(r"/\.\.?(/|\Z)|[\\\n\r\u2028\u2029]")
+"""What its firewall refuses, once the path is decoded."""
+_BROKEN_ESCAPE = re.compile("%(?![0-9A-Fa-f]{2})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +48,10 @@ def forward(call: Call, realms_url: str, down: Collection[str] = ()) -> Onward:
         except ValueError:
             raise Answer("config", 500, f"Jumper cannot decode {header}") from None
 
+    if call.method not in _METHODS:
+        raise Answer("request", 400, f"Jumper refuses the method {call.method}")
+    if uncallable(call.url) or _BROKEN_ESCAPE.search(call.query) or _BARRED_PATH.search(unquote(call.path)):
+        raise Answer("request", 400, "Jumper refuses a character or a segment of this URL")
     if not last("authorization"):
         raise Answer("token", 500, "Jumper needs a token")
     caller = decode(last("authorization").rpartition(" ")[2])[1]
@@ -60,6 +70,8 @@ def forward(call: Call, realms_url: str, down: Collection[str] = ()) -> Onward:
     parts = urlsplit(target.removesuffix("/") + call.url.removeprefix(f"{call.origin}/proxy"))
     if not parts.netloc:
         raise Answer("config", 500, "Jumper was given no URL to call")
+    if character := uncallable(target):
+        raise Answer("config", 500, f"Jumper cannot call a URL that has {character!r} there")
 
     issuer, token = f"{realms_url}/{last('realm') or 'default'}", {"clientId": caller.get("clientId")}
     if config.get("mesh") or config.get("issuer"):
@@ -73,6 +85,6 @@ def forward(call: Call, realms_url: str, down: Collection[str] = ()) -> Onward:
     else:
         credential, token = f"a provider token of {issuer}", token | {"iss": issuer, "azp": "stargate"}
     kept = [("authorization", f"Bearer {unsigned(token)}")] if token else []
-    kept += [(name, value) for name, value in call.headers if name not in _CONSUMED]
+    kept += [(name, value) for name, value in call.headers if name not in _CONSUMED] + [("host", parts.netloc)]
     onward = Call(call.method, f"{parts.scheme}://{parts.netloc}", parts.path or "/", parts.query, tuple(kept))
     return Onward(onward, credential, tuple(others))

@@ -83,9 +83,9 @@ class Mender:
             one = status.origin
             if not status.ready and isinstance(one, m.ApiSubscription | m.EventSubscription) and status.application:
                 resource = one.spec.api_base_path if isinstance(one, m.ApiSubscription) else f"/{one.spec.event_type}"
-                if status.application.client_id == hop.verdict.claims.get("azp") or not hop.verdict.route:
-                    if f"{resource.rstrip('/')}/" in f"{hop.call.path}/":
-                        return status
+                theirs = status.application.client_id == hop.verdict.claims.get("azp") or not hop.verdict.route
+                if theirs and f"{resource.rstrip('/')}/" in f"{hop.call.path}/":
+                    return status
         return None
 
     def _of_events(self, journey: Journey, zone: str, check: str) -> Problem | None:
