@@ -5,6 +5,7 @@ import re
 import time
 from pathlib import Path
 
+import httpx
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -13,6 +14,7 @@ from zonemesh.review.evaluate import Kong
 from zonemesh.review.router import Call
 from zonemesh.sandbox.kong import KongStandIn
 from zonemesh.sandbox.kong.front import Keys
+from zonemesh.sandbox.processes import free_port
 from zonemesh.sandbox.serving import Listener
 
 RECORDING = (Path(__file__).parents[1] / "recorded/kong/proxy.json").read_text()
@@ -109,3 +111,13 @@ def test_judges_as_a_real_kong_did(kong, realms, recorded):
         assert comparable(verdict.forwarded.headers) == comparable(expected)
     else:
         assert (verdict.answer.status, verdict.answer.message) == (recorded["status"], recorded.get("message", ""))
+
+
+@pytest.mark.parametrize(
+    ("method", "rest", "status"), [("GET", "", 200), ("HEAD", "", 200), ("POST", "", 405), ("GET", "/x", 404)]
+)
+def test_the_stand_in_answers_as_a_real_issuer_service_did(method, rest, status):
+    with KongStandIn().start(free_port(), free_port()) as admin:
+        admin.call("POST", "/services", {"name": "issuer", "url": "http://localhost:8081/api/v1/issuer/dev"})
+        admin.call("POST", "/services/issuer/routes", {"paths": ["/auth/realms/dev"]})
+        assert httpx.request(method, f"{admin.front_url}/auth/realms/dev{rest}", trust_env=False).status_code == status

@@ -261,6 +261,14 @@ def test_one_gateway_that_peers_know_as_two_issuers_is_warned_about(scene):
     assert "signs as one" in scene.build().warned("spec.presets[1].urls")
 
 
+def test_a_gateway_that_peers_trust_needs_tls_on_its_port(scene):
+    """A real Kong got the keys from port 8443 with https, and answered 403 for port 8000 with http."""
+    edit(scene.zones["dp3"], {"presets[1].urls[0].port": 8443})
+    assert scene.build().warnings == ()
+    edit(scene.zones["dp3"], {"presets[1].urls[0].port": 8000, "presets[1].urls[0].scheme": "http"})
+    assert "keys with TLS" in scene.build().warned("spec.presets[1].urls")
+
+
 @pytest.mark.parametrize(
     ("zone", "changes", "path", "words"),
     [

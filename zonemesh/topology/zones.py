@@ -3,6 +3,7 @@
 import re
 from dataclasses import asdict
 from typing import Any
+from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import key_of
@@ -234,12 +235,23 @@ def check_signers(draft: Draft) -> None:
     }
     for zone in draft.zones.values():
         api, events = zone.api, zone.preset("Event")
+        for preset in filter(None, (api, events)):
+            if preset.links.gateway_lms_issuer in trusted:
+                _check_keys(draft, zone, preset)
         if events and events.gateway == api.gateway:
             issuers = {api.links.gateway_lms_issuer, events.links.gateway_lms_issuer}
             if len(issuers & trusted) == 2:
                 message = f"peers trust gateway {api.gateway} as {' and '.join(sorted(issuers))}, but it signs as one"
                 fix = "give its API and Event presets the same first URL, or a gateway each"
                 draft.warn(zone.origin, f"spec.presets[{zone.presets.index(events)}].urls", message, fix)
+
+
+def _check_keys(draft: Draft, zone: Zone, preset: Preset) -> None:
+    """The issuer service always points to its keys with https, and Kong asks for them on the issuer's own port."""
+    url = urlsplit(preset.links.gateway_url)
+    if url.scheme == "http" and url.port and not addresses.is_loopback(url.hostname or ""):
+        message = f"peers will ask port {url.port} for this gateway's keys with TLS, and refuse its calls without them"
+        draft.warn(zone.origin, f"spec.presets[{zone.presets.index(preset)}].urls", message, "put an https URL first")
 
 
 def _remote_organization(draft: Draft, organization: m.RemoteOrganization) -> None:

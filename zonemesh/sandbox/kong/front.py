@@ -74,8 +74,10 @@ def _get(url: str) -> Any:
 
 def _issuer_service(call: Call) -> Reply:
     found = _ISSUER_SERVICE.fullmatch(call.origin + call.path)
-    if not found or call.method != "GET":
+    if not found:
         return 404, {"message": f"Cannot {call.method} {call.path}"}
+    if call.method not in ("GET", "HEAD"):
+        return 405, {"message": "Method Not Allowed"}
     if found[1] == "issuer":
         key = _public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
         return 200, {"realm": found[2], "public_key": base64.b64encode(key).decode()}
