@@ -16,7 +16,7 @@ from zonemesh.operate.state import State, name_of
 from zonemesh.providers.http import Refused
 from zonemesh.providers.keycloak import SCOPE, SCOPE_DESCRIPTION, Admin, attributes_of, mapper_name
 from zonemesh.providers.resource import Values
-from zonemesh.providers.zonemesh import KEYCLOAK, REALM_SETTINGS, record_of, rotation_attributes
+from zonemesh.providers.zonemesh import KEYCLOAK, REALM_SETTINGS, client_fields, record_of
 from zonemesh.topology import Client, Realm, Zone
 
 from .secrets import Secrets
@@ -95,12 +95,13 @@ class KeycloakWriter:
         self._connect(parent)
         name, wanted = client_name(client), identity.representation(self._zone, wanted_client(client))
         live, ready = self._found.clients.get((client.realm, client.client_id)), self._ready.get(client.realm)
+        credentials = self._credentials(client)
         declared: dict[str, Any] = {
             "realm_id": client.realm,
             "client_id": client.client_id,
             "name": wanted["name"],
             "description": wanted["description"],
-            "enabled": True,
+            "enabled": credentials.get("enabled", True),
             "access_type": "CONFIDENTIAL",
             "client_authenticator_type": wanted["clientAuthenticatorType"],
             "service_accounts_enabled": True,
@@ -110,8 +111,8 @@ class KeycloakWriter:
             "standard_flow_enabled": wanted["standardFlowEnabled"],
             "valid_redirect_uris": wanted["redirectUris"],  # an omitted list would keep what the server has
             "web_origins": wanted["webOrigins"],
-            "client_secret": self._secrets.value(client.secret),
-            "extra_config": self._attributes(client),
+            "client_secret": credentials["secret"],
+            "extra_config": credentials.get("attributes"),
         }
         arguments = keycloak.openid.ClientArgs
         opts = self._options(parent, identity.CLIENT, name, f"{client.realm}/{live['id']}" if live else None, arguments)
@@ -205,14 +206,13 @@ class KeycloakWriter:
         )
 
     def _credentials(self, client: Client) -> dict[str, Any]:
-        return {"secret": self._secrets.value(client.secret), "attributes": self._attributes(client)}
-
-    def _attributes(self, client: Client) -> pulumi.Output[dict[str, str]] | None:
-        if not identity.policy_of(client, self._realms):
-            return None
         kept = self._secrets.kept(client.secret)
-        record = pulumi.Output.all(previous=kept.previous, made=kept.made, terms=kept.terms)
-        return record.apply(lambda values: rotation_attributes(values, client.zone))
+        if not identity.policy_of(client, self._realms):
+            return {"secret": kept.value}
+        record = pulumi.Output.all(value=kept.value, previous=kept.previous, made=kept.made, terms=kept.terms)
+        fields = record.apply(lambda values: client_fields(values, client.zone))
+        enabled = pulumi.Output.unsecret(fields["enabled"])
+        return {"secret": kept.value, "enabled": enabled, "attributes": fields["attributes"]}
 
     def _mapper(
         self,

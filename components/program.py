@@ -89,7 +89,7 @@ def _refuse(reason: str) -> None:
 
 
 def _warn(work: Work) -> None:
-    warnings = [str(warning) for warning in work.estate.warnings[:MAX_WARNINGS]]
+    warnings = [str(warning).replace(" warning:", "", 1) for warning in work.estate.warnings[:MAX_WARNINGS]]
     if more := len(work.estate.warnings[MAX_WARNINGS:]):
         warnings.append(f"and {more} more; `zonemesh validate` lists them")
     for warning in (*warnings, *work.notes()):

@@ -9,6 +9,7 @@ import httpx
 import jwt
 import yaml
 
+from zonemesh.operate.secrets import unwrapped
 from zonemesh.operate.state import State
 
 ROTATION = {
@@ -85,7 +86,7 @@ def up(rig: Any, **options: Any) -> Any:
 
 def held(rig: Any) -> dict[str, Any]:
     """The state's inputs by URN."""
-    return {r["urn"]: r.get("inputs") for r in State.read(rig.project, "dev", decrypt=True).resources[1:]}
+    return {r["urn"]: unwrapped(r.get("inputs")) for r in State.read(rig.project, "dev", decrypt=True).resources[1:]}
 
 
 def claims(keycloak: Any, realm: str, client_id: str, secret: str | None = None) -> dict[str, Any]:

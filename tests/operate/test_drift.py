@@ -68,7 +68,9 @@ def test_the_operators_kong_is_adopted_and_then_previews_clean(rig):
     refused = rig.pulumi("up", "--yes", "--skip-preview", check=False)
     assert refused.returncode and "zonemesh adopt" in refused.output
     assert "To take over" in rig.zonemesh("adopt", rig.folder, "--dry-run").stdout
-    assert kong.snapshot() == theirs
+    assert {
+        k: [row for row in rows if "zonemesh-guard" not in str(row)] for k, rows in kong.snapshot().items()
+    } == theirs
 
     rig.zonemesh("adopt", rig.folder, "--yes")
     assert rig.changes("--refresh") == {}

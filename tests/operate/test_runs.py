@@ -84,7 +84,7 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig):
     # The peer's update fails half-way, and its manifests go back to what they were.
     rig.edit("zones/dataplane3.yaml", "api.dataplane3.example.com", "bus.dataplane3.example.com")
     kong, before = rig.kong("dataplane3-standard"), kongs(rig)
-    kong.intercept = lambda request: (400, {}) if request.method == "PUT" and request.path.endswith("publish") else None
+    kong.intercept = lambda request: (400, {}) if b'"name": "publish"' in request.body else None
     assert plain("dataplane3", check=False).returncode
     kong.intercept = lambda request: None
     rig.copy("stacks/dev")
@@ -151,9 +151,7 @@ def test_two_repositories_mesh_and_carry_an_approved_subscription(rig):
     assert subscriptions(rig) == {}, "nobody has approved it"
 
     rig.zonemesh("contracts", rig.folder)
-    rig.zonemesh(
-        "approve", rig.folder, "notifier--parcel-shipped", "--name", "Owner", "--email", "o@example.com"
-    )
+    rig.zonemesh("approve", rig.folder, "notifier--parcel-shipped", "--name", "Owner", "--email", "o@example.com")
     up(rig)
     assert (
         "/horizon-dataplane3/callback/v1?callback=https://notifier" in subscriptions(rig)["shop--notifier"]["callback"]

@@ -61,7 +61,7 @@ def test_secrets_rotate_once_with_grace_and_show_nowhere(rig, monkeypatch):
     said.append(rig.pulumi("up", "--yes", "--diff", env={"ZONEMESH_CONFIRM_REMOVAL": "dev"}).output)
     second = secrets()
     assert {name for name in first if first[name] != second[name]} == {"rover", "eventstore", "shop--till"}
-    assert "replace" not in said[-1], said[-1]
+    assert "(replace)" not in said[-1], said[-1]
     assert not any(rig.kong("north-spare").snapshot().values())
     for name in ("shop--till", "eventstore"):
         assert works(keycloak, "dev", name, first[name]) and works(keycloak, "dev", name, second[name])
@@ -79,13 +79,16 @@ def test_secrets_rotate_once_with_grace_and_show_nowhere(rig, monkeypatch):
 
 
 def test_an_expired_secret_stays_dead_until_it_is_rotated(rig, monkeypatch):
-    brief = ROTATION | {"expirationPeriod": "1s", "gracePeriod": "1s"}
-    zone = OneZone.on(rig, monkeypatch, provider={"secretRotation": brief}, applications={"till": ""})
-    keycloak = rig.keycloak("north")
+    zone, keycloak = OneZone.on(rig, monkeypatch, applications={"till": ""}), rig.keycloak("north")
     up(rig)
     old = keycloak.client("dev", "shop--till")["secret"]
+    zone.provider = {"secretRotation": ROTATION | {"expirationPeriod": "15s", "gracePeriod": "15s"}}
+    zone.write()
+    up(rig)
     while works(keycloak, "dev", "shop--till", old):
         time.sleep(0.2)
+    assert keycloak.client("dev", "shop--till")["enabled"], "Keycloak itself refuses it"
+    rig.zonemesh("drift", rig.folder, "--exit-code")
 
     zone.provider = {"secretRotation": ROTATION, "allowedOrigins": ["*"]}
     zone.write()

@@ -28,7 +28,7 @@ from zonemesh.providers.keycloak import (
     realm_faults,
 )
 from zonemesh.providers.resource import Values
-from zonemesh.providers.zonemesh import KEYCLOAK, REALM_SETTINGS, rotation_attributes
+from zonemesh.providers.zonemesh import KEYCLOAK, REALM_SETTINGS, client_fields
 from zonemesh.topology import Client, Realm, Zone
 
 States = Mapping[str, State]
@@ -148,9 +148,9 @@ class _Zone:
                 record = unwrapped((self.state.get(SECRET, item["secret"]) or {}).get("outputs"))
                 body: dict[str, Any] = {**keycloak.representation(self.zone, item), "id": self._id(CLIENT, client)}
                 if record:
-                    body |= {"secret": record["value"], "attributes": rotation_attributes(record, self.zone.name)}
+                    body |= client_fields(record, self.zone.name)
                 for fault in client_faults(admin, realm, body, found.get(item["clientId"])):
-                    if fault.what != OPT_IN or body["attributes"][OPT_IN] == "true":  # else it has merely expired
+                    if body["enabled"] or fault.what != f"enabled, {OPT_IN}":  # else it has merely expired
                         yield "client", client, fault
         known = {resource["id"] for resource in self.state.of_type(CLIENT)}
         known_names = {client.client_id for client in self.clients if client.realm == realm}

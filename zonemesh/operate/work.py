@@ -73,7 +73,7 @@ class Work:
             *(topology.zones[zone].keycloak.password for zone in stack.zones),
             *(client.secret for client in topology.clients if stack.owns(client.zone)),
             *(topology.gateways[name].spec.admin.client_secret for name in stack.gateways if kong[name]),
-            *secrets_in([(g.basic and g.basic.password, g.api_key, g.admin_token) for g in static]),
+            *(g.basic.password if g.basic else g.api_key if g.api_key.written else g.admin_token for g in static),
             *secrets_in([entity.body.get("config") for name in stack.gateways for entity in kong[name]]),
             *(organization.spec.client_secret for organization in self.organizations),
         }

@@ -16,7 +16,6 @@ REALM_SETTINGS = "zonemesh:index:RealmSettings"
 LAST_DATE = 2**31 - 1
 """The latest expiry that every Keycloak can store, in January 2038."""
 
-_WRITE_DELAY = 300
 _EXPIRES, _MADE = "client.secret.expiration.time", "client.secret.creation.time"
 PREVIOUS = "client.secret.rotated"
 _GRACE_ENDS = f"{PREVIOUS}.expiration.time"
@@ -39,20 +38,20 @@ def record_of(client: Values, zone: str) -> dict[str, Any]:
     return {"value": client["secret"], "previous": attributes.get(PREVIOUS, ""), "made": made, "terms": {zone: terms}}
 
 
-def rotation_attributes(record: Values, zone: str) -> dict[str, str]:
-    """The client attributes that give a secret of our choice its expiry, and its predecessor a grace period."""
+def client_fields(record: Values, zone: str) -> dict[str, Any]:
+    """The client's fields that give a secret of our choice its expiry, and its predecessor a grace period."""
+    fields = {"secret": record["value"], "enabled": True, "attributes": {}}
     if not (terms := record["terms"].get(zone)):
-        return {}
+        return fields
+    if terms["expires"] <= time.time():
+        # Any update would revive it: under the policy Keycloak rotates and gives it grace, and else drops its expiry.
+        return fields | {"enabled": False, "attributes": {OPT_IN: "false"}}
     made = str(int(record["made"]))
-    # Under the policy, any update of a client whose secret has expired makes Keycloak choose a new one.
-    now = time.time()
-    margin = 0 if terms["graceEnds"] > now else _WRITE_DELAY  # a grace period works only under the policy
-    opted_in = "true" if terms["expires"] > now + margin else "false"
-    attributes = {OPT_IN: opted_in, _MADE: made, _EXPIRES: str(int(terms["expires"]))}
+    attributes = {OPT_IN: "true", _MADE: made, _EXPIRES: str(int(terms["expires"]))}
     if terms["graceEnds"] and record["previous"]:
         grace_ends = str(int(terms["graceEnds"]))
         attributes |= {PREVIOUS: record["previous"], f"{PREVIOUS}.creation.time": made, _GRACE_ENDS: grace_ends}
-    return attributes
+    return fields | {"attributes": attributes}
 
 
 class Secret(Resource):

@@ -52,7 +52,8 @@ def header_of(name: str, value: str) -> Admit:
 def token_of(issuer: str, client_id: str, ca_file: str | None = None) -> Admit:
     """Admit the unexpired tokens that a Keycloak realm gave to one client."""
     context = ssl.create_default_context(cafile=ca_file) if ca_file else None
-    keys = jwt.PyJWKClient(f"{issuer}/protocol/openid-connect/certs", cache_keys=True, ssl_context=context)
+    certs = f"{issuer}/protocol/openid-connect/certs"
+    keys = jwt.PyJWKClient(certs, cache_keys=True, ssl_context=context, cooldown_duration=0)  # a realm may be remade
 
     def admit(headers: Mapping[str, str]) -> bool:
         scheme, _, token = headers.get("authorization", "").partition(" ")

@@ -84,6 +84,8 @@ def adopt(
             typer.confirm("Are the operators stopped? Take these over and deploy the manifests?", abort=True, err=True)
         typer.echo("Deploying...", err=True)
         deploy(folder, refresh=True, env={ADOPT: "1"})
+        if any(finding.kind == "client" for finding in taken):
+            deploy(folder)  # An import leaves a client's expiry out of the state.
         typer.echo(f"Adopted. `zonemesh drift {folder}` shows what is left beside ours.", err=True)
 
 
