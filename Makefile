@@ -8,6 +8,7 @@ install: venv/.installed
 venv/.installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.txt
+	$(BIN)/python -m compileall -q zonemesh components
 	touch $@
 
 demo: install

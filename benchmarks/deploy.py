@@ -122,7 +122,9 @@ def subscribe(rig: Rig, seed: int) -> None:
     """Adds a callback for an application and an event type that are in different zones."""
     documents = [document for held in estates.documents("M", seed).values() for document in held]
     taken = {document["metadata"]["name"] for document in documents}
-    exposure = next(d for d in documents if d["kind"] == "EventExposure" and d["spec"]["approval"]["strategy"] == "Auto")
+    exposure = next(
+        d for d in documents if d["kind"] == "EventExposure" and d["spec"]["approval"]["strategy"] == "Auto"
+    )
     for requestor in (d for d in documents if d["kind"] == "Application"):
         made = estates.event_subscription(requestor, exposure["spec"]["eventType"], scopes=["all"])
         if made["metadata"]["name"] not in taken and requestor["spec"]["zone"] != exposure["spec"]["zone"]:

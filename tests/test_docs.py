@@ -37,7 +37,9 @@ def shell(tmp_path):
         return subprocess.run(line, shell=True, cwd=tmp_path, env=os.environ | {"PATH": path}, text=True, **streams)
 
     shutil.copytree(ROOT / "stacks", tmp_path / "stacks")
-    run("git init && git add . && git -c user.name=test -c user.email=test@example.com commit -m base").check_returncode()
+    run(
+        "git init && git add . && git -c user.name=test -c user.email=test@example.com commit -m base"
+    ).check_returncode()
     return run
 
 

@@ -79,7 +79,7 @@ def features(stage):
 def documents(name, stage):
     """Names start with the gateway's, since Routes of one name share their consumers' credentials."""
     addresses = {"ipRestrictions": {"allow" if stage == ON else "deny": ["192.0.2.0/24"]}}
-    yield gateway(name, redis=REDIS | {"password": f"$<env:REDIS{stage}>"})
+    yield gateway(name, f"https://admin.{name}.example.com", redis=REDIS | {"password": f"$<env:REDIS{stage}>"})
     for called in ("shop", "gateway"):
         made = consumer(f"{name}-{called}", called, security=addresses if stage else None)
         made["spec"]["gateway"] = {"name": name}
@@ -138,7 +138,7 @@ def test_every_feature_leaves_kong_as_a_fresh_install_and_its_credentials_nowher
         (400, {"message": f"schema violation ({request.body.decode()[-380:]})"}) if request.method != "GET" else None
     )
     failed = up(check=False)
-    assert failed.returncode and re.search("Kong edge0 .* with 400", failed.output)
+    assert failed.returncode and re.search("Kong edge0 .* refused", failed.output)
 
     state = "".join(file.read_text() for file in (rig.home / "state").rglob("*.json*") if file.suffix != ".attrs")
     assert "edge0-limited" in state

@@ -58,7 +58,7 @@ def test_a_first_plain_up_survives_being_killed_at_each_stage(rig, monkeypatch):
     undisturbed = kong.snapshot(), identity(keycloak)
     start_afresh(rig, keycloak)
 
-    kill_when(rig, keycloak.realms, "pulumi", *plain)
+    kill_when(rig, lambda: keycloak.realms() == ["dev", "rover"], "pulumi", *plain)
     rig.pulumi("cancel", "--yes")
     kill_when(rig, lambda: "dev" in keycloak.realms() and keycloak.client("dev", "shop--till"), "pulumi", *plain)
     secret = keycloak.client("dev", "shop--till")["secret"]

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -106,7 +107,10 @@ def test_a_failed_start_leaves_nothing(project):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_start_leaves_nothing(project, how):
     command = [ZONEMESH, "sandbox", "up", "stacks/dev"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits that it is ignored
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True, preexec_fn=heed
+    ) as process:
         assert any("Starting Keycloak" in line for line in process.stderr)
         assert "java" in leftovers(project) or "sh" in leftovers(project)
         os.killpg(process.pid, how)

@@ -16,10 +16,10 @@ from typing import Any
 import grpc
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.struct_pb2 import Struct
-from pulumi.runtime import proto
-from pulumi.runtime.proto import provider_pb2_grpc
 
 from zonemesh.errors import Failure
+from zonemesh.providers.protocol import plugin_pb2, provider_pb2_grpc
+from zonemesh.providers.protocol import provider_pb2 as proto
 from zonemesh.providers.resource import UNKNOWN, Props, Resource
 
 _SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
@@ -100,7 +100,7 @@ class _Plugin:
         return lambda request, context: context.abort(grpc.StatusCode.UNIMPLEMENTED, f"{name} is not implemented")
 
     def GetPluginInfo(self, request: Any, context: Any) -> Any:
-        return proto.PluginInfo(version=self.version)
+        return plugin_pb2.PluginInfo(version=self.version)
 
     @_reported
     def Configure(self, request: Any) -> Any:
