@@ -38,7 +38,7 @@ def subscriptions(rig, backend="dataplane1"):
 
 def clients(rig, zone):
     """Without what differs from one installation to the next."""
-    found = rig.keycloak(zone).admin.get("dev/clients").json()
+    found = rig.keycloak(zone).admin.get("realms/dev/clients").json()
     keys = "clientId", "enabled", "serviceAccountsEnabled", "standardFlowEnabled", "fullScopeAllowed"
     return sorted([*(client[key] for key in keys), sorted(client["defaultClientScopes"])] for client in found)
 

@@ -26,13 +26,16 @@ def kill_at(rig, server, write, *command):
     assert process.returncode == -signal.SIGKILL, output
 
 
-def kill_when(rig, condition, *command):
+def kill_when(rig, kong, condition, *command):
+    """Kong answers only the dead, so the run cannot get past Keycloak before the condition is seen."""
     process = rig.spawn(*command)
+    kong.intercept = lambda request: process.wait() and 503
     while not condition():
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.02)
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
+    kong.intercept = lambda request: None
 
 
 def identity(keycloak):
@@ -58,9 +61,9 @@ def test_a_first_plain_up_survives_being_killed_at_each_stage(rig, monkeypatch):
     undisturbed = kong.snapshot(), identity(keycloak)
     start_afresh(rig, keycloak)
 
-    kill_when(rig, lambda: keycloak.realms() == ["dev", "rover"], "pulumi", *plain)
+    kill_when(rig, kong, lambda: keycloak.realms() == ["dev", "rover"], "pulumi", *plain)
     rig.pulumi("cancel", "--yes")
-    kill_when(rig, lambda: "dev" in keycloak.realms() and keycloak.client("dev", "shop--till"), "pulumi", *plain)
+    kill_when(rig, kong, lambda: "dev" in keycloak.realms() and keycloak.client("dev", "shop--till"), "pulumi", *plain)
     secret = keycloak.client("dev", "shop--till")["secret"]
     for write in (3, 6):
         rig.pulumi("cancel", "--yes")
@@ -94,7 +97,7 @@ def test_zonemesh_up_mends_a_killed_run_even_after_the_manifests_changed(rig):
     start_afresh(rig, keycloak)
 
     lay_out(first)
-    kill_when(rig, lambda: "dev" in keycloak.realms() and keycloak.client("dev", "team5--app10"), *command)
+    kill_when(rig, kong, lambda: "dev" in keycloak.realms() and keycloak.client("dev", "team5--app10"), *command)
     kill_at(rig, horizon, 10, *command)
     secret = keycloak.client("dev", "team0--app0")["secret"]
     assert not any(r["type"].startswith("kong:") for r in State.read(rig.project, "dev").resources)
