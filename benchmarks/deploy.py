@@ -104,11 +104,12 @@ def gateway(seed: int) -> None:
         first, work = zonemesh(rig, "up", "--yes"), "First `zonemesh up`, 1,200 entities"
         if real:
             measure.within(work, first, "Direct writes", direct_writes(rig, real), 7)
-        drift, decked = zonemesh(rig, "drift", "--exit-code", times=5), rig.home / "deck.json"
+        drift, dumped = zonemesh(rig, "drift", "--exit-code", times=5), rig.home / "deck.yaml"
         if real and shutil.which("deck"):
-            decked.write_text(rig.zonemesh("render", rig.folder, "--deck", "edge").stdout)
-            diff = "deck", "diff", "--state", decked, "--kong-addr", rig.kong("edge").real_url, "--analytics=false"
-            measure.within("`zonemesh drift`, 1,200 entities", drift, "`deck diff`", measure.run(*diff, times=5), 1)
+            deck = {"DECK_KONG_ADDR": rig.kong("edge").real_url, "DECK_ANALYTICS": "off"}
+            measure.run("deck", "dump", "--output-file", dumped, env=deck)
+            diff = measure.run("deck", "diff", "--state", dumped, env=deck, times=5)
+            measure.within("`zonemesh drift`, 1,200 entities", drift, "`deck diff`", diff, 1)
         else:
             measure.alone("`zonemesh drift`, 1,200 entities", drift)
         measure.faster(work, first, "Plain loop with checkpoints", pulumi(rig, *UP, cwd=loop_of(rig)), 9)

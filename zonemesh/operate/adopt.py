@@ -12,9 +12,10 @@ from zonemesh.operate import identity, keycloak
 from zonemesh.operate.drift import subscription_changes, title_of
 from zonemesh.operate.drift_kong import changes_of
 from zonemesh.operate.findings import Finding
-from zonemesh.operate.gateways import access_to, credentials_of, horizon_inputs, read_states
+from zonemesh.operate.gateways import access_to, credentials_of, horizon_inputs
 from zonemesh.operate.secrets import Stores
 from zonemesh.operate.stacks import stack_of, stacks_of
+from zonemesh.operate.state import Reader
 from zonemesh.operate.workspace import project_of
 from zonemesh.providers.horizon import Horizon, claim_of, properties_of
 from zonemesh.providers.kong_admin import Holdings, Kong, Live, key_of
@@ -29,7 +30,7 @@ def adoptable(folder: Path, estate: Estate) -> list[Finding]:
     topology, settings, trust = estate.topology, estate.manifests.settings, estate.manifests.ca_bundle
     if settings.kong_plugin == "official":
         raise Failure("the official Kong plugin cannot take entities over: remove kongPlugin from the Settings")
-    states = read_states(project_of(folder), estate)
+    states = Reader(project_of(folder)).states(stack.name for stack in stacks_of(estate))
     stores, found = Stores(folder, estate, states), identity.adoptable(folder, estate, states)
 
     def live_secret(client: Client) -> str | None:

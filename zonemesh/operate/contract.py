@@ -1,5 +1,6 @@
 """What a zone's stack tells its peers, and what they conclude from it."""
 
+import json
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -26,6 +27,14 @@ def contract_in(outputs: Mapping[str, Any], zone: str) -> Contract | None:
     if contract.get("format") != m.CONTRACT_FORMAT:
         raise Failure(f"the contract of zone {zone} has format {contract.get('format')}; upgrade zonemesh to read it")
     return contract
+
+
+def opened(contract: Contract) -> Contract:
+    """With its manifests as documents. A stack exports them as one text, which Pulumi stores many times faster."""
+    try:
+        return {**contract, "manifests": json.loads(contract["manifests"])}
+    except (KeyError, TypeError, ValueError, RecursionError):
+        raise Failure(f"the contract of zone {contract.get('zone')} holds no manifests in JSON") from None
 
 
 def _addresses(route: Route) -> list[str]:
@@ -59,7 +68,7 @@ class Mesh:
             "format": m.CONTRACT_FORMAT,
             "environment": self._topology.environment,
             "zone": zone,
-            "manifests": m.contract_documents(self._estate.manifests, zone),
+            "manifests": json.dumps(m.contract_documents(self._estate.manifests, zone), separators=(",", ":")),
             "ready": self.served(zone),
         }
 

@@ -1,5 +1,6 @@
 """An environment's stacks, as the command line sees them."""
 
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from zonemesh.operate import peers
 from zonemesh.operate.contract import Contract, Mesh, contract_in
 from zonemesh.operate.secrets import inputs_digest
 from zonemesh.operate.stacks import Stack, is_split, own_zones, stack_of, stacks_of
-from zonemesh.operate.state import State, stacks_in_use
+from zonemesh.operate.state import State
 from zonemesh.operate.work import Work, digest, peers_of
 from zonemesh.operate.workspace import project_of
 
@@ -28,7 +29,7 @@ class Fleet:
         self._secrets: dict[str, str | None] = {}
         self._declared = m.load(folder)
         self.environment = self._declared.environment.name
-        self.reread(self.environment)
+        self._reading(self.environment)
         self.estate = self._derive(self.remote_contracts(State()))[0]
 
     @property
@@ -49,17 +50,17 @@ class Fleet:
             self._reading(stack.name)
         return stacks
 
-    def abandoned(self) -> list[str]:
-        """The zones that have a stack with resources and are not in the manifests."""
-        names = (name.partition(".") for name in stacks_in_use(self.project))
+    def abandoned(self, in_use: Iterable[str]) -> list[str]:
+        """The zones of these stacks that are not in the manifests."""
+        names = (name.partition(".") for name in in_use)
         return sorted({zone for env, _, zone in names if env == self.environment and zone} - {*own_zones(self.estate)})
 
     def state(self, name: str) -> State | None:
         """None where the stack does not exist."""
         return self._reading(name).result()
 
-    def reread(self, name: str) -> None:
-        self._states[name] = self._readers.submit(State.find, self.project, name)
+    def outdate(self, name: str) -> None:
+        del self._states[name]
 
     def work(self, stack: Stack) -> Work:
         state = self.state(stack.name) or State()
@@ -94,7 +95,7 @@ class Fleet:
 
     def _reading(self, name: str) -> Future[State | None]:
         if name not in self._states:
-            self.reread(name)
+            self._states[name] = self._readers.submit(State.find, self.project, name)
         return self._states[name]
 
     def _derive(self, remote: dict[str, Contract]) -> tuple[Estate, Mesh]:

@@ -2,15 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
 from zonemesh.operate.secrets import unwrapped
-from zonemesh.operate.stacks import stacks_of
 from zonemesh.operate.state import Resource, State, name_of
 from zonemesh.providers import horizon, kong_mapping
 from zonemesh.providers.horizon import Horizon
@@ -50,14 +47,6 @@ def horizon_inputs(environment: str, backend: Backend, client_secret: Any, ca_bu
         "clientSecret": client_secret,
         "caBundle": ca_bundle,
     }
-
-
-def read_states(project: Path, estate: Estate) -> dict[str, State]:
-    """Decrypted, by stack. One that does not exist yet is empty."""
-    names = [stack.name for stack in stacks_of(estate)]
-    with ThreadPoolExecutor(4) as pool:
-        states = pool.map(lambda name: State.find(project, name, decrypt=True) or State(), names)
-        return dict(zip(names, states, strict=True))
 
 
 def kongs_in(state: State, estate: Estate) -> Iterator[tuple[Kong, list[Resource]]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from zonemesh import manifests as m
-from zonemesh.operate.contract import Contract, contract_in
+from zonemesh.operate.contract import Contract, contract_in, opened
 from zonemesh.operate.state import State
 from zonemesh.operate.workspace import project_of
 
@@ -30,11 +30,16 @@ def remote_contracts(
     return {
         r.name: contract
         for r in declared.of(m.ZoneReference)
-        if (contract := contract_in(outputs.get(r.spec.stack, {}), r.name) or last_known.get(r.name))
+        if (contract := _opened_in(outputs.get(r.spec.stack, {}), r.name) or last_known.get(r.name))
     }
 
 
 def live_contracts(folder: Path) -> dict[str, Contract | None]:
     project = project_of(folder)
     states = {zone: State.find(project, name) or State() for zone, name in remote_stacks(m.load(folder)).items()}
-    return {zone: contract_in(state.outputs, zone) for zone, state in states.items()}
+    return {zone: _opened_in(state.outputs, zone) for zone, state in states.items()}
+
+
+def _opened_in(outputs: Mapping[str, Any], zone: str) -> Contract | None:
+    contract = contract_in(outputs, zone)
+    return opened(contract) if contract else None

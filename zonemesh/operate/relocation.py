@@ -13,12 +13,12 @@ from pydantic import BaseModel
 
 from zonemesh import manifests as m
 from zonemesh.manifests.scalars import Duration
+from zonemesh.operate.workspace import ADDRESSES
 
 GATEWAYS = "_gateways"
 """In place of a zone's name: the Keycloak that stands for the issuers of Gateways outside any zone."""
 
 _GIVEN = "$<env:SANDBOX>"
-_FILE = "addresses.json"
 _DEAD_PORT = 1
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -61,11 +61,11 @@ class Addresses:
 
     @classmethod
     def read(cls, folder: Path) -> "Addresses":
-        return cls(**json.loads((folder / _FILE).read_bytes()))
+        return cls(**json.loads((folder / ADDRESSES).read_bytes()))
 
     def write(self, folder: Path) -> None:
-        (draft := folder / f"{_FILE}.new").write_text(json.dumps(asdict(self), indent=2))
-        draft.replace(folder / _FILE)
+        (draft := folder / f"{ADDRESSES}.new").write_text(json.dumps(asdict(self), indent=2))
+        draft.replace(folder / ADDRESSES)
 
     @property
     def password(self) -> str:

@@ -57,7 +57,7 @@ class Runs:
         due = []
         for stack in self.stacks:
             outcome = self.outcomes[stack.name]
-            if outcome.result in ("running", "failed"):
+            if outcome.result in ("running", "failed") or (outcome.runs and not self.fleet.peers):
                 continue
             try:
                 work = self.fleet.work(stack)
@@ -176,7 +176,7 @@ class Runs:
             self._end(stack.name)
         except Failure as failure:
             self._end(stack.name, str(failure))
-        self.fleet.reread(stack.name)
+        self.fleet.outdate(stack.name)
 
     def _end(self, name: str, error: str = "") -> None:
         self.outcomes[name].result, self.outcomes[name].error = "failed" if error else "done", error

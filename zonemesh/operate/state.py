@@ -4,9 +4,10 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,19 @@ def stacks_in_use(project: Path) -> set[str]:
     return {
         stack["name"] for stack in json.loads(pulumi(project, "stack", "ls", "--json")) if stack.get("resourceCount")
     }
+
+
+class Reader:
+    """Decrypts each stack's state once, in the background."""
+
+    def __init__(self, project: Path) -> None:
+        pool = ThreadPoolExecutor(4)
+        self.start = cache(lambda stack: pool.submit(State.find, project, stack, decrypt=True))
+
+    def states(self, stacks: Iterable[str]) -> "dict[str, State]":
+        """One that does not exist yet is empty."""
+        reading = {stack: self.start(stack) for stack in stacks}
+        return {stack: future.result() or State() for stack, future in reading.items()}
 
 
 def name_of(resource: Resource) -> str:

@@ -5,16 +5,21 @@ tagged, so those servers can be the journal instead: the stack is marked dirty f
 deployed and swept by tag before it is trusted again. Keycloak's writes and new secrets always get checkpoints.
 """
 
-from zonemesh.entities import Estate
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from zonemesh.entities import Estate, as_json
 from zonemesh.errors import Failure
 from zonemesh.operate.engine import FOUNDATION, RECOVERY, UNRECORDED, Engine
 from zonemesh.operate.names import SUBSCRIPTION
 from zonemesh.operate.revision import is_dirty, is_untouched, marked, needs_recovery
 from zonemesh.operate.stacks import Stack
-from zonemesh.operate.state import State
+from zonemesh.operate.state import State, name_of
 from zonemesh.operate.work import Work
+from zonemesh.providers.kong_mapping import KINDS, PARENTS, TYPES, name_for, properties_of
+from zonemesh.providers.resource import Values
 
-WORTHWHILE = 40_000
+WORTHWHILE = 10_000
 """Steps times resources: from about here, checkpoints cost more than the extra work of doing without."""
 
 
@@ -29,9 +34,9 @@ def update(engine: Engine, work: Work, secrets: str | None, refresh: bool) -> No
     elif refresh:
         engine.refresh()
 
-    held = sum(r["type"].startswith("kong:") or r["type"] == SUBSCRIPTION for r in state.resources)
+    held = {(r["type"], name_of(r)): r["inputs"] for r in state.resources if r["type"] in (*KINDS, SUBSCRIPTION)}
     idempotent = work.estate.manifests.settings.kong_plugin != "official"
-    unrecorded = idempotent and abs(work.size - held) * max(work.size, held) > WORTHWHILE
+    unrecorded = idempotent and _steps(work, held) * max(work.size, len(state.resources)) > WORTHWHILE
     if unrecorded and not held:
         engine.up(FOUNDATION)
     elif unrecorded and not refresh and _only_entities_change(work, secrets):
@@ -62,18 +67,36 @@ def destroy(engine: Engine, estate: Estate, stack: Stack, state: State) -> None:
     engine.destroy(checkpoints=not unrecorded)
 
 
+def _steps(work: Work, held: Mapping[tuple[str, str], Values]) -> int:
+    """About how many Kong entities and subscriptions the run writes or deletes. IDs and secrets are not compared."""
+    from zonemesh.providers import horizon
+
+    wanted = {(SUBSCRIPTION, name): horizon.properties_of(one.payload) for name, one in work.subscriptions.items()}
+    for gateway in work.stack.gateways:
+        for entity in work.estate.kong[gateway]:
+            body = {field: value for field, value in as_json(entity.body, str).items() if field not in PARENTS}
+            wanted[TYPES[entity.kind], name_for(gateway, entity.key)] = properties_of(entity.kind, body)
+    changed = (
+        any(type(old := held[key].get(name)) is type(new) and old != new for name, new in wanted[key].items())
+        for key in wanted.keys() & held.keys()
+    )
+    return len(wanted.keys() ^ held.keys()) + sum(changed)
+
+
 def _only_entities_change(work: Work, secrets: str | None) -> bool:
     last = work.state.outputs.get("deployed", {})
     return is_untouched(work.state) and (last["foundation"], last["secrets"]) == (work.foundation, secrets)
 
 
 def _up_unrecorded(engine: Engine) -> None:
-    before = engine.state().deployment["manifest"]["time"]
+    began = datetime.now(UTC)
     try:
         engine.up(UNRECORDED, checkpoints=False)
     except Failure:
         state = engine.state()
-        if state.deployment["manifest"]["time"] != before:  # it failed in good order and saved all that it did
+        if (
+            datetime.fromisoformat(state.deployment["manifest"]["time"]) > began
+        ):  # it failed in good order and saved all that it did
             engine.write(marked(state, dirty=False))
         raise
 

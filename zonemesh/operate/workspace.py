@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from zonemesh.operate.relocation import Addresses
 
 SANDBOX = "ZONEMESH_SANDBOX"
+ADDRESSES = "addresses.json"
 
 
 def in_sandbox() -> bool:
@@ -28,7 +29,7 @@ def users_project(folder: Path) -> Path:
 
 def project_of(folder: Path) -> Path:
     """Where to run `pulumi` for these manifests."""
-    return Path(os.environ[SANDBOX], "project") if _addresses() else users_project(folder)
+    return _sandbox() / "project" if in_sandbox() else users_project(folder)
 
 
 def relocate(manifests: "Manifests") -> "Manifests":
@@ -48,7 +49,10 @@ def _addresses() -> "Addresses | None":
         return None
     from zonemesh.operate.relocation import Addresses
 
-    try:
-        return Addresses.read(Path(os.environ[SANDBOX]))
-    except FileNotFoundError:
-        raise Failure("this shell's sandbox is down: run `zonemesh sandbox up DIR`, or open a new shell") from None
+    return Addresses.read(_sandbox())
+
+
+def _sandbox() -> Path:
+    if not (folder := Path(os.environ[SANDBOX])).joinpath(ADDRESSES).exists():
+        raise Failure("this shell's sandbox is down: run `zonemesh sandbox up DIR`, or open a new shell")
+    return folder

@@ -73,13 +73,17 @@ def up(
     from concurrent.futures import ThreadPoolExecutor
     from dataclasses import replace
 
+    from zonemesh.operate.state import stacks_in_use
+    from zonemesh.operate.workspace import project_of
+
+    # Listing the stacks reads them all, which an incident may not allow. It runs beside the slow imports.
+    in_use = None if zone or without else ThreadPoolExecutor(1).submit(lambda: stacks_in_use(project_of(folder)))
+
     from zonemesh.cli.progress import showing
     from zonemesh.operate.guards import CONFIRM
 
     runs = _runs(folder, zone, without, everything, refresh, secrets_provider)
     fleet = runs.fleet
-    # Listing the stacks reads them all, which an incident may not allow.
-    abandoned = None if zone or without else ThreadPoolExecutor(1).submit(fleet.abandoned)
     if confirm_removal:
         runs.env = {CONFIRM: fleet.environment}
     runs.check()
@@ -94,7 +98,7 @@ def up(
         from zonemesh.operate.verify import quick
 
         notes += quick(folder, fleet.estate, ran)
-    for name in abandoned.result() if abandoned and not abandoned.exception() else ():
+    for name in fleet.abandoned(in_use.result() if in_use and not in_use.exception() else ()):
         notes.append(
             f"zone {name} has left the manifests but is still deployed: zonemesh destroy {folder} --zone {name}"
         )
@@ -112,11 +116,11 @@ def destroy(folder: Folder, yes: Yes = False, zone: OneZone = None, as_json: AsJ
     from zonemesh.operate.fleet import Fleet
     from zonemesh.operate.runs import Runs
     from zonemesh.operate.stacks import Stack
+    from zonemesh.operate.state import stacks_in_use
 
     fleet = Fleet(folder)
-    abandoned = [
-        Stack(f"{fleet.environment}.{name}", (name,), ()) for name in fleet.abandoned() if zone in (None, name)
-    ]
+    gone = fleet.abandoned(stacks_in_use(fleet.project))
+    abandoned = [Stack(f"{fleet.environment}.{name}", (name,), ()) for name in gone if zone in (None, name)]
     runs = Runs(fleet, abandoned if zone and abandoned else [*abandoned, *fleet.stacks(zone)])
     if not yes:
         typer.confirm(f"Destroy {', '.join(runs.outcomes)}?", abort=True, err=True)

@@ -27,12 +27,18 @@ def drift(
 
     Example: zonemesh drift stacks/prod --exit-code
     """
-    from zonemesh import estate
-    from zonemesh.operate.drift import Drift
+    from zonemesh.operate.state import Reader
+    from zonemesh.operate.workspace import project_of
 
     if prune and not fix:
         raise Failure("--prune removes things, so it needs --fix")
-    seen = Drift(folder, estate.read(folder))
+    reader = Reader(project_of(folder))
+    reader.start(folder.name)  # nearly always a stack's name, and this runs beside the slow imports
+
+    from zonemesh import estate
+    from zonemesh.operate.drift import Drift
+
+    seen = Drift(folder, estate.read(folder), reader)
     fixed = seen.fix(prune) if fix else []
     findings = seen.findings
     by_hand, pending = [f for f in findings if f.by_hand], [f for f in findings if not f.by_hand]
