@@ -85,8 +85,9 @@ def up(rig: Any, **options: Any) -> Any:
 
 
 def held(rig: Any) -> dict[str, Any]:
-    """The state's inputs by URN."""
-    return {r["urn"]: unwrapped(r.get("inputs")) for r in State.read(rig.project, "dev", decrypt=True).resources[1:]}
+    """The state's inputs by URN, without the official plugin's bookkeeping, which a refresh drops."""
+    resources = State.read(rig.project, "dev", decrypt=True).resources[1:]
+    return {r["urn"]: unwrapped(r.get("inputs", {})) | {"__defaults": None} for r in resources}
 
 
 def claims(keycloak: Any, realm: str, client_id: str, secret: str | None = None) -> dict[str, Any]:

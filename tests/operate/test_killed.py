@@ -5,11 +5,24 @@ import os
 import shutil
 import signal
 import time
+from contextlib import suppress
+
+import psutil
 
 from tests import estates
 from tests.example import ran, up
 from tests.one_zone import OneZone, works
 from zonemesh.operate.state import State
+
+
+def kill(process):
+    """Pulumi's own programs have process groups of their own and would idle for ever. Ours must end by themselves."""
+    descendants = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGKILL)
+    for descendant in descendants:
+        with suppress(psutil.NoSuchProcess):
+            if descendant.name().startswith("pulumi-"):
+                descendant.kill()
 
 
 def kill_at(rig, server, write, *command):
@@ -18,7 +31,7 @@ def kill_at(rig, server, write, *command):
 
     def intercept(request):
         if request.method != "GET" and next(writes) == write:
-            os.killpg(process.pid, signal.SIGKILL)
+            kill(process)
 
     server.intercept = intercept
     output = process.communicate()[0]
@@ -33,7 +46,7 @@ def kill_when(rig, kong, condition, *command):
     while not condition():
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.02)
-    os.killpg(process.pid, signal.SIGKILL)
+    kill(process)
     process.communicate()
     kong.intercept = lambda request: None
 

@@ -4,8 +4,9 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -37,6 +38,7 @@ def main() -> None:
     gc.disable()  # a command builds many long-lived values and ends soon
     # Looking for pydantic's plugins is slow, and one that traces validation would see the secrets.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
     try:
         app()
     except Failure as failure:

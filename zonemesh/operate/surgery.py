@@ -1,7 +1,7 @@
 """Moves resources between states, or drops them from one. No server is called."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from zonemesh.errors import Failure
 from zonemesh.operate.engine import Engine
@@ -9,9 +9,9 @@ from zonemesh.operate.fleet import Fleet
 from zonemesh.operate.guards import zones_in
 from zonemesh.operate.names import REVISION
 from zonemesh.operate.revision import needs_recovery
-from zonemesh.operate.secrets import LABEL, NEXT, Store, config_key
+from zonemesh.operate.secrets import LABEL, NEXT, SECRET, Store, config_key, name_of_secret
 from zonemesh.operate.stacks import is_split, own_zones, stack_of
-from zonemesh.operate.state import REFERENCE, ROOT, Resource, State
+from zonemesh.operate.state import REFERENCE, ROOT, Resource, State, name_of
 
 
 def moves(fleet: Fleet) -> dict[str, tuple[str, str]]:
@@ -55,7 +55,8 @@ def _move_state(fleet: Fleet, zone: str, source: str, target: str) -> None:
     giver, taker = (Engine(fleet.project, fleet.folder, name) for name in (source, target))
     theirs, ours = (State.read(fleet.project, name, decrypt=True) for name in (source, target))
     if zone not in zones_in(ours):
-        arriving = _renamed(_with_needs(theirs, zone), source, target)
+        secrets = {name_of_secret(secret) for secret in fleet.work(stack_of(fleet.estate, zone)).secrets}
+        arriving = _renamed(_with_needs(theirs, zone, secrets), source, target)
         # The import encrypts with the provider that the state names; the next run changes over to the stack's own.
         taker.write((ours if ours.resources else theirs).holding(_merged(ours.resources, arriving)))
     giver.write(_without(theirs, zone))
@@ -88,10 +89,11 @@ def _without(state: State, zone: str) -> State:
     return State({**state.deployment, "pending_operations": pending}).holding([] if whole_stack else _consistent(rest))
 
 
-def _with_needs(state: State, zone: str) -> list[Resource]:
-    """A zone's resources, and those outside any zone that they need, such as secrets."""
+def _with_needs(state: State, zone: str, secrets: Collection[str]) -> list[Resource]:
+    """A zone's resources and secrets, and those outside any zone that they need."""
     zones = _zone_by_urn(state)
     taken = {urn for urn, owner in zones.items() if owner == zone}
+    taken.update(secret["urn"] for secret in state.of_type(SECRET) if name_of(secret) in secrets)
     for resource in reversed(state.resources):
         if resource["urn"] in taken:
             needs = resource.get("parent"), _provider(resource), *resource.get("dependencies", ())

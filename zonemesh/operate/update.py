@@ -94,9 +94,8 @@ def _up_unrecorded(engine: Engine) -> None:
         engine.up(UNRECORDED, checkpoints=False)
     except Failure:
         state = engine.state()
-        if (
-            datetime.fromisoformat(state.deployment["manifest"]["time"]) > began
-        ):  # it failed in good order and saved all that it did
+        saved = datetime.fromisoformat(state.deployment["manifest"]["time"])
+        if saved > began:  # it failed in good order and saved all that it did
             engine.write(marked(state, dirty=False))
         raise
 
