@@ -40,10 +40,13 @@ def scratch() -> Iterator[Path]:
 
 @contextmanager
 def deployable(folder: Path, pool: Pool, size: str, seed: int, layout: str = "single") -> Iterator[Rig]:
-    with pytest.MonkeyPatch.context() as patch, Rig(Path(tempfile.mkdtemp(dir=folder.parent)), pool, patch) as rig:
-        rig.addresses.settle = False  # it is a wait of the user's choice, and reported apart
-        estates.write(rig.folder, size, seed, layout)
-        yield rig
+    with pytest.MonkeyPatch.context() as patch:
+        if size != "gateway":  # several real Kongs would compete with Pulumi for the processor
+            patch.delenv("ZONEMESH_TEST_KONG", raising=False)
+        with Rig(Path(tempfile.mkdtemp(dir=folder.parent)), pool, patch) as rig:
+            rig.addresses.settle = False  # it is a wait of the user's choice, and reported apart
+            estates.write(rig.folder, size, seed, layout)
+            yield rig
 
 
 def pulumi(rig: Rig, *arguments: str, cwd: Path | None = None, **options: Any) -> Cost:

@@ -2,11 +2,19 @@
 
 import os
 import subprocess
-import tempfile
-import time
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+# A process inherits its parent's peak memory, so a small one starts the command.
+_METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(status)
+"""
 
 
 class Cost(NamedTuple):
@@ -24,15 +32,11 @@ def run(*command: object, cwd: Path | None = None, env: Mapping[str, str] = {}, 
 
 
 def _once(command: Iterable[str], cwd: Path | None, env: Mapping[str, str]) -> Cost:
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(command), cwd=cwd, env={**os.environ, **env}, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            output.seek(max(0, output.tell() - 3000))
-            raise SystemExit(f"{process.args!r} failed:\n{output.read().decode(errors='replace')}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+    command = [sys.executable, "-I", "-S", "-c", _METER, *command]
+    done = subprocess.run(command, cwd=cwd, env={**os.environ, **env}, capture_output=True, errors="replace")
+    if done.returncode:
+        raise SystemExit(f"{command[5:]} failed:\n{done.stderr[-3000:]}")
+    return Cost(*map(float, done.stdout.split()))
 
 
 def header() -> None:

@@ -1,7 +1,6 @@
 """Realms and clients as Pulumi resources. Every trap of the official Keycloak plugin is mended here."""
 
 import inspect
-import os
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +14,7 @@ from zonemesh.operate.keycloak import Survey, client_name, realm_name, survey, w
 from zonemesh.operate.state import State, name_of
 from zonemesh.providers.http import Refused
 from zonemesh.providers.keycloak import SCOPE, SCOPE_DESCRIPTION, Admin, attributes_of, mapper_name
+from zonemesh.providers.ownership import is_adopting
 from zonemesh.providers.resource import Values
 from zonemesh.providers.zonemesh import KEYCLOAK, REALM_SETTINGS, client_fields, record_of
 from zonemesh.topology import Client, Realm, Zone
@@ -46,7 +46,7 @@ class KeycloakWriter:
         if password := identity.incoming_password(zone, secrets.store):
             secrets.given[zone.keycloak.password.path] = password
         self._found = self._survey()
-        if (foreign := self._found.foreign) and os.environ.get("ZONEMESH_ADOPT") != "1":
+        if (foreign := self._found.foreign) and not is_adopting():
             more = f" and {len(foreign) - _NAMED} more" if foreign[_NAMED:] else ""
             raise Failure(
                 f"Keycloak of zone {zone.name} at {zone.keycloak.base_url} already has {', '.join(foreign[:_NAMED])}"

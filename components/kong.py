@@ -30,7 +30,6 @@ _CLASSES: Mapping[str, type[pulumi.CustomResource]] = {
     "acls": kong.ConsumerAcl,
     "routes": kong.Route,
 }
-_RANK = {kind: rank for rank, kind in enumerate(TYPES)}
 _DESTINATION = ("protocol", "host", "port", "path")
 
 Made = dict[tuple[str, str], pulumi.CustomResource]
@@ -63,7 +62,7 @@ class KongWriter:
 
     def write(self, gateway_name: str, entities: Iterable[Entity], parent: pulumi.Resource) -> Made:
         """A service's routes, guards and targets come in the same call as the service."""
-        ordered = sorted(entities, key=lambda entity: _RANK[entity.kind])
+        ordered = sorted(entities, key=lambda entity: mapping.RANK[entity.kind])
         known, first = self._made[gateway_name], self._before_their_services(gateway_name, ordered)
         needs: dict[tuple[str, Any], list[pulumi.Resource]] = defaultdict(list)
         made: Made = {}

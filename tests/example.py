@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import yaml
 
 ZONES = ("dataplane1", "dataplane2", "dataplane3")
+SUBSCRIBERS = {"depot--ledger", "logistics--tracker", "shop--notifier", "shop--storefront"}
 PER_ZONE = "{apiVersion: zonemesh/v1, kind: Settings, metadata: {name: dev}, spec: {layout: perZone}}"
 
 

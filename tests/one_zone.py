@@ -1,5 +1,6 @@
 """One small zone at the rig's own addresses, for the tests of Keycloak and of secrets."""
 
+import base64
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ import httpx
 import jwt
 import yaml
 
+from tests.estates import manifest
 from zonemesh.operate.secrets import unwrapped
 from zonemesh.operate.state import State
 
@@ -19,11 +21,6 @@ ROTATION = {
     "notificationThresholds": [{"before": "1000h"}, {"before": "168h", "repeat": "24h"}],
 }
 ADMIN_PASSWORD = "zones/north/admin/identityProvider/password"
-
-
-def manifest(group: str, kind: str, name: str, spec: dict[str, Any]) -> dict[str, Any]:
-    version = "zonemesh/v1" if group == "zonemesh" else f"{group}.cp.ei.telekom.de/v1"
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
 @dataclass
@@ -69,10 +66,10 @@ class OneZone:
         }
         team = {"team": "shop", "teamEmail": "shop@example.com", "zone": {"name": "north"}}
         documents = [
-            manifest("admin", "Environment", "dev", {}),
-            manifest("zonemesh", "Settings", "dev", {"settleTime": "0s", **self.settings}),
-            manifest("admin", "Zone", "north", zone | self.zone),
-            *(manifest("application", "Application", n, team | {"secret": s}) for n, s in self.applications.items()),
+            manifest("Environment", "dev"),
+            manifest("Settings", "dev", **{"settleTime": "0s"} | self.settings),
+            manifest("Zone", "north", **zone | self.zone),
+            *(manifest("Application", n, **team, secret=s) for n, s in self.applications.items()),
             *self.more,
         ]
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -105,3 +102,12 @@ def send(keycloak: Any, method: str, path: str, body: Any = None) -> Any:
     """A call below `admin/realms/` that must succeed, and its JSON."""
     answer = keycloak.admin.request(method, f"realms/{path}".rstrip("/"), json=body).raise_for_status()
     return answer.json() if answer.content else None
+
+
+def leaked(text, secrets):
+    """Those that stand in the text in clear, or in base64 at any offset."""
+
+    def spellings(secret):
+        return [secret, *(base64.b64encode(b"." * shift + secret.encode()).decode()[4:-4] for shift in range(3))]
+
+    return {secret for secret in secrets if any(spelling in text for spelling in spellings(secret))}

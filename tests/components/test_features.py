@@ -4,12 +4,12 @@ Three gateways are installed afresh, one in each stage. One more run moves each 
 the gateway that was installed there.
 """
 
-import base64
 import json
 import re
 
 from tests.entities.scenarios import REDIS, consume, consumer, gateway, route, security, upstream
 from tests.estates import manifest
+from tests.one_zone import leaked
 from zonemesh.manifests import Secret
 
 OFF, ON, CHANGED = STAGES = range(3)
@@ -90,15 +90,6 @@ def documents(name, stage):
             made = consume(name=f"{name}-{path}", **consumers if stage else {})
             made["spec"]["route"] = {"name": f"{name}-{path}"}
             yield made
-
-
-def leaked(text, secrets):
-    """Those that stand in the text in clear, or in base64 at any offset."""
-
-    def spellings(secret):
-        return [secret, *(base64.b64encode(b"." * shift + secret.encode()).decode()[4:-4] for shift in range(3))]
-
-    return {secret for secret in secrets if any(spelling in text for spelling in spellings(secret))}
 
 
 def test_every_feature_leaves_kong_as_a_fresh_install_and_its_credentials_nowhere_else(rig):

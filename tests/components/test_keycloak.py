@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 import httpx
 import trustme
 
-from tests.one_zone import ROTATION, OneZone, claims, held, manifest, send, up, works
+from tests.estates import manifest
+from tests.one_zone import ROTATION, OneZone, claims, held, send, up, works
 from zonemesh.operate.state import State
 
 ORIGIN = "https://app.example.com"
@@ -159,7 +160,7 @@ def test_what_a_killed_run_made_is_taken_over_or_removed(rig, monkeypatch):
             "serverSendEventUrl": "https://sse.example.com",
         },
     }
-    more = [manifest("event", "EventConfig", "north", event_config)]
+    more = [manifest("EventConfig", "north", **event_config)]
     zone = OneZone.on(rig, monkeypatch, applications={"till": "", "scale": ""}, more=more)
     keycloak = rig.keycloak("north")
     send(keycloak, "POST", "", {"realm": "theirs", "enabled": True})

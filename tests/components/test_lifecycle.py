@@ -5,10 +5,9 @@ import shutil
 
 import yaml
 
-from tests.example import ZONES, issuers, kongs, routes, specs, subscriptions
+from tests.example import SUBSCRIBERS, ZONES, issuers, kongs, routes, specs, subscriptions
 
 SSE = "sse--com-acme-parcel-shipped-v2"
-SUBSCRIBERS = {"depot--ledger", "logistics--tracker", "shop--notifier", "shop--storefront"}
 BACKEND = {
     "admin": {"url": "https://horizon-config.dataplane3.example.com"},
     "publishEventUrl": "http://starlight.horizon.svc.cluster.local/v1/dev/events",

@@ -3,10 +3,9 @@
 import json
 import shutil
 
-from tests.example import PER_ZONE, ZONES, clients, issuers, kongs, ran, routes, specs, subscriptions, up
+from tests.example import PER_ZONE, SUBSCRIBERS, ZONES, clients, issuers, kongs, ran, routes, specs, subscriptions, up
 
 STACKS = {"dev", *(f"dev.{zone}" for zone in ZONES)}
-SUBSCRIBERS = {"depot--ledger", "logistics--tracker", "shop--notifier", "shop--storefront"}
 
 
 def installation(rig):

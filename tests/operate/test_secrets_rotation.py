@@ -1,11 +1,11 @@
-import base64
 import json
 import re
 import time
 
 import pytest
 
-from tests.one_zone import ADMIN_PASSWORD, ROTATION, OneZone, manifest, up, works
+from tests.estates import manifest
+from tests.one_zone import ADMIN_PASSWORD, ROTATION, OneZone, leaked, up, works
 from zonemesh import estate
 from zonemesh.errors import Failure
 from zonemesh.operate import secrets_rotation as rotation
@@ -16,19 +16,13 @@ EXPIRES = "client.secret.expiration.time"
 TILL = "applications/shop--till/clientSecret"
 
 
-def spellings(secret):
-    """In clear, and in base64 at each of its three alignments."""
-    shifted = (base64.b64encode(b"." * shift + secret.encode()).decode()[4:-4] for shift in range(3))
-    return [secret, *shifted]
-
-
 def test_secrets_rotate_once_with_grace_and_show_nowhere(rig, monkeypatch):
     local = {"publishEventUrl": "https://publish.example.com", "serverSendEventUrl": "https://sse.example.com"}
     config = {"zone": {"name": "north"}, "local": {"admin": {"url": rig.horizon("north").url}, **local}}
     applications = {"till": "", "scale": "$<env:SCALE_SECRET>", "shelf": "written-in-clear-text"}
     monkeypatch.setenv("SCALE_SECRET", "from-the-environment")
     zone = OneZone.on(rig, monkeypatch, provider={"secretRotation": ROTATION}, applications=applications)
-    zone.more.append(manifest("event", "EventConfig", "north", config))
+    zone.more.append(manifest("EventConfig", "north", **config))
     zone.gateways["spare"] = rig.kong("north-spare").url
     zone.write()
     keycloak = rig.keycloak("north")
@@ -54,7 +48,7 @@ def test_secrets_rotate_once_with_grace_and_show_nowhere(rig, monkeypatch):
 
     # In one run: two fields ask for a rotation, two are emptied, a gateway goes, and `rover` gets a new secret.
     zone.applications = {"till": "rotate", "scale": "", "shelf": ""}
-    config["mesh"] = {"fullMesh": True, "client": {"clientSecret": "rotate:2027"}}
+    zone.more[0]["spec"]["mesh"] = {"fullMesh": True, "client": {"clientSecret": "rotate:2027"}}
     del zone.gateways["spare"]
     zone.write()
     said.append(rig.zonemesh("secrets", "rotate", rig.folder, "rover", "--yes", "--no-up").output)
@@ -74,8 +68,7 @@ def test_secrets_rotate_once_with_grace_and_show_nowhere(rig, monkeypatch):
     files = [*rig.home.rglob("dev*.json*"), *rig.project.glob("stacks/Pulumi.*.yaml")]
     assert len(files) > 3
     text = "".join([*said, *(file.read_text(errors="ignore") for file in files)])
-    for secret in {keycloak.password, *first.values(), *second.values()}:
-        assert not [spelling for spelling in spellings(secret) if spelling in text]
+    assert not leaked(text, {keycloak.password, *first.values(), *second.values()})
 
 
 def test_an_expired_secret_stays_dead_until_it_is_rotated(rig, monkeypatch):

@@ -54,16 +54,13 @@ def test_admits_only_its_credentials_under_its_base_path():
         assert httpx.get(f"{kong.url}x/services", headers={"apikey": "right"}).status_code == 404
 
 
-def test_data_and_ports_survive_a_restart_and_a_dump():
+def test_data_and_ports_survive_a_restart():
     with KongStandIn() as kong:
         url = kong.url
         made = httpx.put(f"{url}/consumers/shop", json={}).json()
         kong.stop()
         kong.start()
         assert httpx.get(f"{url}/consumers/shop").json() == made
-    other = KongStandIn()
-    other.load(json.loads(json.dumps(kong.dump())))
-    assert other.call("POST", "/consumers", {"username": "shop"})[0] == 409
 
 
 def test_a_test_can_fail_chosen_requests_and_see_all():

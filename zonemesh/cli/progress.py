@@ -21,7 +21,7 @@ def _row(name: str, outcome: Outcome) -> tuple[str, ...]:
     )
 
 
-def _lines(runs: Runs) -> str:
+def summary(runs: Runs) -> str:
     rows = [_row(name, outcome) for name, outcome in runs.outcomes.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(c.ljust(w) for c, w in zip(row, widths, strict=True) if w).rstrip() for row in rows)
@@ -37,12 +37,8 @@ def showing(runs: Runs) -> Iterator[None]:
     from rich.live import Live
     from rich.text import Text
 
-    with Live(get_renderable=lambda: Text(_lines(runs)), console=Console(stderr=True), transient=True):
+    with Live(get_renderable=lambda: Text(summary(runs)), console=Console(stderr=True), transient=True):
         yield
-
-
-def summary(runs: Runs) -> str:
-    return _lines(runs)
 
 
 def summary_json(runs: Runs) -> list[dict[str, Any]]:

@@ -14,11 +14,9 @@ from zonemesh.operate.state import Resource, State, name_of
 from zonemesh.providers import kong_mapping as mapping
 from zonemesh.providers.kong_access import MARK, title_for
 from zonemesh.providers.kong_admin import Holdings, Kong, Live, key_of
-from zonemesh.providers.kong_mapping import KINDS, PARENTS, TYPES
+from zonemesh.providers.kong_mapping import KINDS, PARENTS
 from zonemesh.providers.ownership import Claim
 from zonemesh.providers.resource import Values
-
-_RANK = {kind: rank for rank, kind in enumerate(TYPES)}
 
 
 def changes_of(kind: str, wanted: Values, live: Values) -> tuple[str, ...]:
@@ -34,7 +32,7 @@ def by_hand(kong: Kong, resources: list[Resource]) -> Iterator[Mendable]:
     """In an order in which mending opens nothing: plugins, then what leads traffic to them, then removals."""
     holdings, held, groups = kong.holdings(), set[str](), set[str]()
     late: list[Mendable] = []
-    for resource in sorted(resources, key=lambda resource: _RANK[KINDS[resource["type"]]]):
+    for resource in sorted(resources, key=lambda resource: mapping.RANK[KINDS[resource["type"]]]):
         kind, id, owner = KINDS[resource["type"]], mapping.uuid_in(resource["id"]), resource["outputs"].get("owner")
         body, live = _deployed(resource), holdings.by_id.get(id)
         finding = partial(Finding, kong.access.title, kind[:-1], mapping.place_of(name_of(resource))[1])
@@ -61,7 +59,7 @@ def by_hand(kong: Kong, resources: list[Resource]) -> Iterator[Mendable]:
 
 def _additions(kong: Kong, holdings: Holdings, held: set[str], groups: set[str]) -> Iterator[Mendable]:
     others = (live for id, live in holdings.by_id.items() if id not in held)
-    for live in sorted(others, key=lambda live: -_RANK[live.kind]):
+    for live in sorted(others, key=lambda live: -mapping.RANK[live.kind]):
         finding = partial(Finding, kong.access.title, live.kind[:-1], holdings.name(live), "added")
         parents = [parent for parent in PARENTS if live.body.get(parent) in held]
         if parents or live.claim.mark == kong.access.mark:

@@ -99,6 +99,10 @@ PROPERTY = {field: _camel(field) for fields in _SETTABLE.values() for field in f
 PROPERTY |= {parent: f"{parent}Id" for parent in PARENTS} | {"config": "configJson"}
 
 
+RANK = {kind: rank for rank, kind in enumerate(TYPES)}
+"""Parents before their children."""
+
+
 class Difference(NamedTuple):
     path: str
     wanted: Any

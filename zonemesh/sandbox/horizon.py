@@ -13,12 +13,6 @@ class HorizonStandIn(StandIn):
         super().__init__(admit, base)
         self.subscriptions: dict[str, Any] = {}
 
-    def dump(self) -> Any:
-        return self.subscriptions.copy()
-
-    def load(self, data: Any) -> None:
-        self.subscriptions = dict(data)
-
     def _serve(self, request: Request) -> tuple[int, Any]:
         if (request.method, request.path) == ("GET", COLLECTION):
             items = list(self.subscriptions.values())

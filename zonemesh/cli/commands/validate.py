@@ -9,6 +9,7 @@ import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.errors import Invalid, Problem, in_order
+from zonemesh.review.words import counted
 
 _ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 
@@ -35,7 +36,7 @@ def validate(
     else:
         sys.stdout.writelines(f"{(_annotation if github else _line)(problem, folder)}\n" for problem in problems)
         verdict = "invalid" if errors else "valid"
-        counts = f"{_count(errors, 'error')}, {_count(len(problems) - errors, 'warning')}"
+        counts = f"{counted(errors, 'error')}, {counted(len(problems) - errors, 'warning')}"
         print(f"{folder} is {verdict}: {counts}", file=sys.stderr)
     if errors or (strict and problems):
         raise typer.Exit(1)
@@ -54,10 +55,6 @@ def _problems(folder: Path) -> tuple[Problem, ...]:
         return incomplete.problems
     except Invalid as invalid:
         return invalid.problems
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _file(problem: Problem, folder: Path) -> str:

@@ -32,14 +32,6 @@ class KongStandIn(StandIn):
         with self._lock:
             return {kind: list(rows.values()) for kind, rows in self._store.rows.items()}
 
-    def load(self, data: Any) -> None:
-        store = Store()
-        store.version = self._store.version + 1
-        for kind, rows in data.items():
-            for row in rows:
-                store.add(kind, row)
-        self._store = store
-
     def _serve(self, request: Request) -> tuple[int, Any]:
         try:
             return admin.serve(self._store, request)
