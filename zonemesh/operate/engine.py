@@ -5,6 +5,7 @@ import re
 import socket
 from collections import Counter
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -28,10 +29,15 @@ _LOCK = re.compile(r"created by \S+@(\S+) \(pid (\d+)\)")
 
 
 @cache
-def _command() -> "PulumiCommand":
-    from pulumi.automation import PulumiCommand
+def _command() -> "Future[PulumiCommand]":
+    """In the background, since it takes as long as creating or marking a stack."""
 
-    return PulumiCommand()
+    def load() -> "PulumiCommand":
+        from pulumi.automation import PulumiCommand
+
+        return PulumiCommand()
+
+    return ThreadPoolExecutor(1).submit(load)
 
 
 @dataclass
@@ -43,6 +49,9 @@ class Engine:
     stack: str
     env: Mapping[str, str] = field(default_factory=dict)
     changes: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        _command()
 
     def state(self) -> State:
         return State.read(self.project, self.stack)
@@ -87,6 +96,7 @@ class Engine:
         self._run([*arguments, "--yes", "--skip-preview", "--suppress-outputs"], env, count)
 
     def _run(self, arguments: list[str], env: Mapping[str, str], on_line: Callable[[str], None] | None = None) -> str:
+        command = _command().result()
         from pulumi.automation import CommandError
 
         lines: list[str] = []
@@ -101,7 +111,7 @@ class Engine:
             errors: list[str] = []
             lines.clear()
             try:
-                _command().run(
+                command.run(
                     [*arguments, "--color=never", "--stack", self.stack],
                     str(self.project),
                     env,

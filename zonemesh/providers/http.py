@@ -1,25 +1,19 @@
-"""The one HTTP client: verified certificates, timeouts, kept connections, safe retries, and errors without secrets."""
+"""The one HTTP client: JSON, tokens that renew themselves, and errors without secrets."""
 
 import json as jsonlib
-import ssl
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urlsplit
-from urllib.request import getproxies, proxy_bypass
-
-import urllib3
 
 from zonemesh.errors import Failure
 
-_RETRY = urllib3.Retry(  # By default only requests that can be repeated, and those that were never sent.
-    total=3, read=1, other=0, redirect=False, status_forcelist=(429, 502, 503, 504), raise_on_status=False,
-    backoff_factor=0.1, respect_retry_after_header=False,
-)  # fmt: skip
-_CONNECTIONS = 16
+if TYPE_CHECKING:
+    from zonemesh.providers.connection import Connection
+
 _SHORTEST_SECRET = 4
 
 
@@ -108,7 +102,8 @@ class Server:
             if self._token:
                 bearer = self._token.get(unlike=bearer)
                 sent["Authorization"] = f"Bearer {bearer}"
-            reply = self._send(method, target, body, sent)
+            response = self._connection.send(method, target, body, sent)
+            reply = Reply(response.status, response.headers, response.data)
             if reply.status != 401 or not self._token:
                 break
         if reply.status // 100 == 2 or reply.status in accept:
@@ -119,46 +114,11 @@ class Server:
             raise Refused(f"{self} refused our credentials ({reply.status}{said})", reply.status)
         raise Refused(f"{self} answered {method} {path or '/'} with {reply.status}{said}", reply.status)
 
-    def _send(self, method: str, target: str, body: str | None, headers: Mapping[str, str]) -> Reply:
-        try:
-            pool = self._pool
-            if pool.proxy and pool.scheme == "http":
-                target = f"http://{self._host}{target}"
-            response = pool.urlopen(
-                method, target, body, headers, retries=_RETRY, redirect=False, assert_same_host=False,
-                timeout=urllib3.Timeout(connect=min(5, self._timeout), read=self._timeout),
-            )  # fmt: skip
-        except urllib3.exceptions.HTTPError as error:
-            raise Failure(self._explain(getattr(error, "reason", None) or error)) from None
-        except ssl.SSLError:
-            raise Failure(f"cannot call {self}: the CA bundle holds no certificate in PEM form") from None
-        except ValueError:  # Its text would show the header.
-            raise Failure(f"cannot call {self}: the address or a credential holds a character HTTP forbids") from None
-        return Reply(response.status, response.headers, response.data)
-
-    def _explain(self, error: BaseException) -> str:
-        cause = error.__cause__ or next((arg for arg in error.args if isinstance(arg, Exception)), error)
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            fix = "check the address, or set caBundle in the Settings"
-            return f"the certificate of {self} is not trusted ({cause.verify_message}): {fix}"
-        reason = "timed out" if isinstance(cause, TimeoutError) else getattr(cause, "strerror", None)
-        return f"cannot reach {self}: {reason or type(cause).__name__}"
-
     @cached_property
-    def _pool(self) -> urllib3.HTTPConnectionPool:
-        scheme, host = self._parts.scheme, self._parts.hostname or ""
-        loopback = host in ("localhost", "127.0.0.1", "::1") or host.endswith(".localhost")
-        proxy = None if loopback or proxy_bypass(host) else getproxies().get(scheme)
-        options: dict[str, Any] = {"maxsize": _CONNECTIONS, "block": True}
-        if scheme == "https":
-            options |= {"ssl_context": _trust(self._ca_bundle), "server_hostname": host}
-        if proxy:
-            login = urllib3.make_headers(proxy_basic_auth=urllib3.util.parse_url(proxy).auth)
-            manager: urllib3.PoolManager = urllib3.ProxyManager(proxy, proxy_headers=login, **options)
-        else:
-            manager = urllib3.PoolManager(**options)
-        address = "127.0.0.1" if host.endswith(".localhost") else host  # Not every resolver knows these names.
-        return manager.connection_from_host(address, self._parts.port, scheme)
+    def _connection(self) -> "Connection":
+        from zonemesh.providers.connection import Connection
+
+        return Connection(str(self), self._parts, self._ca_bundle, self._timeout)
 
 
 class Token:
@@ -197,11 +157,6 @@ class Token:
         if not isinstance(reply.json, dict) or not isinstance(reply.json.get("access_token"), str):
             raise Failure(f"{self._server} gave no access token: check the address")
         return reply.json["access_token"], float(reply.json.get("expires_in") or 60)
-
-
-@cache
-def _trust(ca_bundle: str | None) -> ssl.SSLContext:
-    return ssl.create_default_context(cadata=ca_bundle or None)
 
 
 def _secrets_in(value: Any, secret: bool = False) -> Iterator[str]:
