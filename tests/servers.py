@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from socketserver import BaseRequestHandler, ThreadingTCPServer
@@ -54,6 +55,7 @@ class _Relay(ThreadingTCPServer):
     request_queue_size = 512
     target: int
     open: set[socket.socket]
+    watch: Callable[[bytes], object]
 
 
 class _Copy(BaseRequestHandler):
@@ -70,6 +72,7 @@ class _Copy(BaseRequestHandler):
         with suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 16):
+                self.server.watch(data)
                 sink.sendall(data)
         with suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
@@ -83,6 +86,8 @@ class Keycloak(keycloak.Keycloak):
     def __init__(self, shared: str, password: str) -> None:
         self._target, self._port, self.password = httpx.URL(shared).port, free_port(), password
         self._relay: _Relay | None = None
+        self.watch: Callable[[bytes], object] = lambda data: None
+        """Sees what passes in either direction, before it is passed on."""
         super().__init__(f"http://{LOOPBACK}:{self._port}/auth")
         self.admin_url = f"{self.url}/admin/realms"
         self.start()
@@ -91,6 +96,7 @@ class Keycloak(keycloak.Keycloak):
     def start(self) -> None:
         self._relay = _Relay((LOOPBACK, self._port), _Copy)
         self._relay.target, self._relay.open = self._target, set()
+        self._relay.watch = lambda data: self.watch(data)
         threading.Thread(target=self._relay.serve_forever, args=(0.02,), daemon=True).start()
 
     def stop(self) -> None:

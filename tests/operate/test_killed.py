@@ -1,11 +1,11 @@
 """Runs that are killed with all their processes, at a write of the test's choice."""
 
-import itertools
 import os
+import re
 import shutil
 import signal
-import time
 from contextlib import suppress
+from itertools import count
 
 import psutil
 
@@ -17,38 +17,38 @@ from zonemesh.operate.state import State
 
 def kill(process):
     """Pulumi's own programs have process groups of their own and would idle for ever. Ours must end by themselves."""
-    descendants = psutil.Process(process.pid).children(recursive=True)
-    os.killpg(process.pid, signal.SIGKILL)
-    for descendant in descendants:
-        with suppress(psutil.NoSuchProcess):
-            if descendant.name().startswith("pulumi-"):
-                descendant.kill()
+    with suppress(psutil.NoSuchProcess, ProcessLookupError):
+        descendants = psutil.Process(process.pid).children(recursive=True)
+        os.killpg(process.pid, signal.SIGKILL)
+        for descendant in descendants:
+            with suppress(psutil.NoSuchProcess):
+                if descendant.name().startswith("pulumi-"):
+                    descendant.kill()
 
 
-def kill_at(rig, server, write, *command):
-    """The server carries that write out, and the run never hears of it."""
-    writes, process = itertools.count(1), rig.spawn(*command)
+def kill_at(rig, server, write, *command, created=(b"", 0)):
+    """At that write to the server, or when Keycloak has created so many of that path, whichever comes first.
+
+    The server carries it out, and the run never hears of it.
+    """
+    keycloak, writes, creations = rig.keycloak(next(iter(rig.addresses.keycloaks))), count(1), count(1)
+    process = rig.spawn(*command)
 
     def intercept(request):
         if request.method != "GET" and next(writes) == write:
             kill(process)
 
-    server.intercept = intercept
+    def watch(data):
+        if (
+            re.search(rb"(?i)location: \S+/admin/realms/%s[^/\s]+\r" % created[0], data)
+            and next(creations) == created[1]
+        ):
+            kill(process)
+
+    server.intercept, keycloak.watch = intercept, watch
     output = process.communicate()[0]
-    server.intercept = lambda request: None
+    server.intercept = keycloak.watch = lambda _: None
     assert process.returncode == -signal.SIGKILL, output
-
-
-def kill_when(rig, kong, condition, *command):
-    """Kong answers only the dead, so the run cannot get past Keycloak before the condition is seen."""
-    process = rig.spawn(*command)
-    kong.intercept = lambda request: process.wait() and 503
-    while not condition():
-        assert process.poll() is None, process.stdout.read()
-        time.sleep(0.02)
-    kill(process)
-    process.communicate()
-    kong.intercept = lambda request: None
 
 
 def identity(keycloak):
@@ -74,19 +74,17 @@ def test_a_first_plain_up_survives_being_killed_at_each_stage(rig, monkeypatch):
     undisturbed = kong.snapshot(), identity(keycloak)
     start_afresh(rig, keycloak)
 
-    kill_when(rig, kong, lambda: keycloak.realms() == ["dev", "rover"], "pulumi", *plain)
-    rig.pulumi("cancel", "--yes")
-    kill_when(rig, kong, lambda: "dev" in keycloak.realms() and keycloak.client("dev", "shop--till"), "pulumi", *plain)
-    secret = keycloak.client("dev", "shop--till")["secret"]
-    for write in (3, 6):
+    for write, created in ((1, (b"", 2)), (1, (b"dev/clients/", 1)), (3, (b"", 0)), (6, (b"", 0))):
+        kill_at(rig, kong, write, "pulumi", *plain, created=created)
         rig.pulumi("cancel", "--yes")
-        kill_at(rig, kong, write, "pulumi", *plain)
-    rig.pulumi("cancel", "--yes")
+    rover = keycloak.client("rover", "rover")["secret"]
     rig.pulumi(*plain)
 
     assert (kong.snapshot(), identity(keycloak)) == undisturbed
-    assert rig.zonemesh("secrets", "show", rig.folder, "shop--till").stdout.strip() == secret
-    assert works(keycloak, "dev", "shop--till", secret)
+    assert works(keycloak, "rover", "rover", rover)
+    assert works(
+        keycloak, "dev", "shop--till", rig.zonemesh("secrets", "show", rig.folder, "shop--till").stdout.strip()
+    )
     assert rig.changes() == {}
 
 
@@ -110,7 +108,7 @@ def test_zonemesh_up_mends_a_killed_run_even_after_the_manifests_changed(rig):
     start_afresh(rig, keycloak)
 
     lay_out(first)
-    kill_when(rig, kong, lambda: "dev" in keycloak.realms() and keycloak.client("dev", "team5--app10"), *command)
+    kill_at(rig, kong, 1, *command, created=(b"dev/clients/", 12))
     kill_at(rig, horizon, 10, *command)
     secret = keycloak.client("dev", "team0--app0")["secret"]
     assert not any(r["type"].startswith("kong:") for r in State.read(rig.project, "dev").resources)

@@ -75,7 +75,7 @@ def test_a_stopped_server_is_named(server):
 def test_a_proxy_is_used_for_all_but_loopback(server, monkeypatch):
     with HorizonStandIn() as proxy:
         monkeypatch.setattr("zonemesh.providers.connection.getproxies", lambda: {"http": proxy.url})
-        monkeypatch.setattr("zonemesh.providers.http.proxy_bypass", lambda host: False)
+        monkeypatch.setattr("zonemesh.providers.connection.proxy_bypass", lambda host: False)
         Server("Kong", "http://kong.invalid").request("GET", "/x", accept=(404,))
         Server("Kong", f"http://kong.north.localhost:{server.port}").get("/x")
     assert [request.headers["host"] for request in proxy.requests] == ["kong.invalid"]
