@@ -1,6 +1,8 @@
 """The component that holds all others."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pulumi
@@ -25,6 +27,20 @@ class EnvironmentArgs:
     """Leave out Kong's entities and Horizon's subscriptions."""
 
 
+@contextmanager
+def _without_call_stacks() -> Iterator[None]:
+    """The SDK sends the call stack with each resource, which is slow.
+
+    The engine also keeps its last line, and would rewrite the state for each resource whenever our code has moved.
+    """
+    before = getattr(sys, "tracebacklimit", None)
+    sys.tracebacklimit = 1
+    try:
+        yield
+    finally:
+        sys.tracebacklimit = before
+
+
 class Environment(pulumi.ComponentResource):
     """All that one stack owns of an environment."""
 
@@ -34,6 +50,7 @@ class Environment(pulumi.ComponentResource):
     parts: Mapping[tuple[str, str], Part]
     """By kind and Pulumi name, such as `("Application", "dataplane1/shop")`."""
 
+    @_without_call_stacks()
     def __init__(self, name: str, args: EnvironmentArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         work = args.work
         # Whatever can refuse the run does so here, before the first resource.
@@ -52,7 +69,6 @@ class Environment(pulumi.ComponentResource):
         for zone in sorted({subscription.backend for subscription in work.subscriptions.values()}):
             names = [] if args.foundation_only else [n for n, s in work.subscriptions.items() if s.backend == zone]
             Horizon(zone, HorizonArgs(servers, work, names), pulumi.ResourceOptions(parent=self))
-        self.register_outputs({})
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pulumi
 
 from zonemesh.operate.gateways import horizon_inputs
-from zonemesh.operate.names import SUBSCRIPTION, subscription_name
-from zonemesh.providers.horizon import properties_of
+from zonemesh.operate.names import subscription_name
+from zonemesh.providers.horizon import SUBSCRIPTION, properties_of
 from zonemesh.topology import Backend, Subscription
 
 

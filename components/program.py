@@ -69,12 +69,12 @@ async def prepare(source: Path | m.Manifests, stack_name: str | None = None) -> 
     stack = stack_named(estate, stack_name or pulumi.get_stack())
     guards.check_owner(project, estate, stack, state)
 
-    names = {z: f"{estate.topology.environment}.{z}" for z in peers_of(estate, stack) if z not in peers.left_out()}
+    environment = estate.topology.environment
+    names = {zone: f"{environment}.{zone}" for zone in peers_of(estate, stack, state) if zone not in peers.left_out()}
     ours = await outputs_of(project, state, list(names.values()))
     contracts = {zone: contract_in(ours.get(name, {}), zone) for zone, name in names.items()}
     work = Work(estate, Mesh(estate), stack, state, {**remote, **contracts})
 
-    environment = estate.topology.environment
     if (removal := guards.removal(work)) and os.environ.get(guards.CONFIRM) != environment:
         _refuse(f"{removal}. If you mean it, set {guards.CONFIRM}={environment} or use `zonemesh up --confirm-removal`")
     _warn(work)

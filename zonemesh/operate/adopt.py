@@ -30,7 +30,7 @@ def adoptable(folder: Path, estate: Estate) -> list[Finding]:
     topology, settings, trust = estate.topology, estate.manifests.settings, estate.manifests.ca_bundle
     if settings.kong_plugin == "official":
         raise Failure("the official Kong plugin cannot take entities over: remove kongPlugin from the Settings")
-    states = Reader(project_of(folder)).states(stack.name for stack in stacks_of(estate))
+    states = Reader(project_of(folder), decrypt=True).states([stack.name for stack in stacks_of(estate)])
     stores, found = Stores(folder, estate, states), identity.adoptable(folder, estate, states)
 
     def live_secret(client: Client) -> str | None:

@@ -10,12 +10,12 @@ from zonemesh.errors import Failure
 from zonemesh.operate import drift_kong, identity
 from zonemesh.operate.findings import Finding, Mendable, described
 from zonemesh.operate.gateways import horizons_in, kongs_in
-from zonemesh.operate.names import SUBSCRIPTION, subscription_name
+from zonemesh.operate.names import subscription_name
 from zonemesh.operate.revision import needs_recovery
 from zonemesh.operate.secrets import revealer, unwrapped
 from zonemesh.operate.stacks import Stack, stacks_of
 from zonemesh.operate.state import Reader, Resource, State, name_of
-from zonemesh.providers.horizon import Horizon, claim_of, properties_of
+from zonemesh.providers.horizon import SUBSCRIPTION, Horizon, claim_of, properties_of
 from zonemesh.providers.kong_mapping import compared
 from zonemesh.providers.resource import Values
 
@@ -25,7 +25,7 @@ class Drift:
 
     def __init__(self, folder: Path, estate: Estate, reader: Reader) -> None:
         self.folder, self.estate = folder, estate
-        self.states = reader.states(stack.name for stack in stacks_of(estate))
+        self.states = reader.states([stack.name for stack in stacks_of(estate)])
         if unsure := [name for name, state in self.states.items() if needs_recovery(state)]:
             raise Failure(
                 f"a run on stack {unsure[0]} is under way or was cut short; `zonemesh up {folder}` mends that"

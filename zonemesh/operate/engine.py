@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zonemesh.errors import Failure
-from zonemesh.operate.state import State, name_of, pulumi
+from zonemesh.operate.state import State, environment_for_pulumi, name_of, pulumi
 
 if TYPE_CHECKING:
     from pulumi.automation import PulumiCommand
@@ -100,7 +100,7 @@ class Engine:
         from pulumi.automation import CommandError
 
         lines: list[str] = []
-        env = {MANIFESTS: str(self.folder.resolve()), "PULUMI_SKIP_UPDATE_CHECK": "true", **self.env, **env}
+        env = {**environment_for_pulumi(), MANIFESTS: str(self.folder.resolve()), **self.env, **env}
 
         def on_output(line: str) -> None:
             lines.append(line)

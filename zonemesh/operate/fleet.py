@@ -1,7 +1,6 @@
 """An environment's stacks, as the command line sees them."""
 
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from zonemesh import manifests as m
@@ -12,24 +11,21 @@ from zonemesh.operate import peers
 from zonemesh.operate.contract import Contract, Mesh, contract_in
 from zonemesh.operate.secrets import inputs_digest
 from zonemesh.operate.stacks import Stack, is_split, own_zones, stack_of, stacks_of
-from zonemesh.operate.state import State
+from zonemesh.operate.state import Reader, State
 from zonemesh.operate.work import Work, digest, peers_of
 from zonemesh.operate.workspace import project_of
 
 
 class Fleet:
-    """Reads each stack once, in the background, until it is told that the stack has changed."""
-
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, reader: Reader | None = None) -> None:
         self.folder = folder
-        self.project = project_of(folder)
-        self._readers = ThreadPoolExecutor(8)
-        self._states: dict[str, Future[State | None]] = {}
+        self.reader = reader or Reader(project_of(folder))
+        self.project, self.state = self.reader.project, self.reader.state
         self._derived: dict[str, tuple[Estate, Mesh]] = {}
         self._secrets: dict[str, str | None] = {}
         self._declared = m.load(folder)
         self.environment = self._declared.environment.name
-        self._reading(self.environment)
+        self.reader.start([self.environment])
         self.estate = self._derive(self.remote_contracts(State()))[0]
 
     @property
@@ -46,8 +42,7 @@ class Fleet:
             raise Failure("--zone needs `layout: perZone` in Settings: this environment is one stack")
         stacks = [stack_of(self.estate, zone)] if zone else stacks_of(self.estate)
         stacks = [stack for stack in stacks if stack.is_root or stack.zones[0] not in peers.left_out()]
-        for stack in stacks:
-            self._reading(stack.name)
+        self.reader.start(stack.name for stack in stacks)
         return stacks
 
     def abandoned(self, in_use: Iterable[str]) -> list[str]:
@@ -55,18 +50,11 @@ class Fleet:
         names = (name.partition(".") for name in in_use)
         return sorted({zone for env, _, zone in names if env == self.environment and zone} - {*own_zones(self.estate)})
 
-    def state(self, name: str) -> State | None:
-        """None where the stack does not exist."""
-        return self._reading(name).result()
-
-    def outdate(self, name: str) -> None:
-        del self._states[name]
-
     def work(self, stack: Stack) -> Work:
         state = self.state(stack.name) or State()
         remote = self.remote_contracts(state)
         estate, mesh = self._derive(remote)
-        contracts = {zone: self.contract(zone) for zone in peers_of(estate, stack)}
+        contracts = {zone: self.contract(zone) for zone in peers_of(estate, stack, state)}
         return Work(estate, mesh, stack, state, {**remote, **contracts})
 
     def secrets(self, work: Work) -> str | None:
@@ -92,11 +80,6 @@ class Fleet:
             raise Failure(
                 f"{failure}\nTo go on with what was last known of zone {zone}, add --without {zone}"
             ) from None
-
-    def _reading(self, name: str) -> Future[State | None]:
-        if name not in self._states:
-            self._states[name] = self._readers.submit(State.find, self.project, name)
-        return self._states[name]
 
     def _derive(self, remote: dict[str, Contract]) -> tuple[Estate, Mesh]:
         if (key := digest(remote)) not in self._derived:

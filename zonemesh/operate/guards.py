@@ -5,11 +5,12 @@ from pathlib import Path
 
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
-from zonemesh.operate.names import ENVIRONMENT, SUBSCRIPTION, ZONE
+from zonemesh.operate.names import ENVIRONMENT, ZONE
 from zonemesh.operate.stacks import Stack, is_split, own_zones
 from zonemesh.operate.state import State, name_of, stacks_in_use
 from zonemesh.operate.work import Work
-from zonemesh.providers.kong_mapping import TYPES, name_for
+from zonemesh.providers.horizon import SUBSCRIPTION
+from zonemesh.providers.kong_mapping import TYPES
 
 CONFIRM = "ZONEMESH_CONFIRM_REMOVAL"
 LARGE, LARGE_SHARE = 10, 1 / 3
@@ -52,9 +53,8 @@ def removal(work: Work) -> str | None:
     """What the run would remove, if that is a zone or a large share of what the stack holds."""
     if zones := zones_in(work.state) - set(work.stack.zones):
         return f"this run removes zone {', '.join(sorted(zones))}"
-    wanted = {("subscriptions", name) for name in work.subscriptions}
-    wanted.update((e.kind, name_for(name, e.key)) for name in work.stack.gateways for e in work.estate.kong[name])
-    held = [(_COUNTED[r["type"]], name_of(r)) for r in work.state.resources if r["type"] in _COUNTED]
-    totals, gone = Counter(kind for kind, _ in held), Counter(item[0] for item in held if item not in wanted)
+    held = [(r["type"], name_of(r)) for r in work.state.resources if r["type"] in _COUNTED]
+    totals = Counter(_COUNTED[token] for token, _ in held)
+    gone = Counter(_COUNTED[token] for token, name in held if (token, name) not in work.tagged)
     large = [f"{n} of {totals[kind]} {kind}" for kind, n in gone.items() if n >= max(LARGE, totals[kind] * LARGE_SHARE)]
     return f"this run removes {' and '.join(large)} of stack {work.stack.name}" if large else None

@@ -2,8 +2,6 @@
 
 from zonemesh.topology import Subscription
 
-SUBSCRIPTION = "horizon:index:Subscription"
-
 
 def component_type(kind: str) -> str:
     return f"zonemesh:index:{kind}"

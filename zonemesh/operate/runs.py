@@ -70,8 +70,8 @@ class Runs:
                 self._end(stack.name, str(failure))
         return due
 
-    def check(self) -> None:
-        """Refuses what would harm the environment as a whole, before any of its stacks runs."""
+    def check(self) -> list[Work]:
+        """The due stacks. Refuses what would harm the environment as a whole, before any of them runs."""
         due = self.due()
         for work in due:
             guards.check_realm(work.estate, work.state)
@@ -80,6 +80,7 @@ class Runs:
             for work in due:
                 if removal := guards.removal(work):
                     raise Failure(f"{removal}. If you mean it, add --confirm-removal")
+        return due
 
     def preview(self) -> None:
         def preview(engine: Engine) -> None:
@@ -176,7 +177,7 @@ class Runs:
             self._end(stack.name)
         except Failure as failure:
             self._end(stack.name, str(failure))
-        self.fleet.outdate(stack.name)
+        self.fleet.reader.outdate(stack.name)
 
     def _end(self, name: str, error: str = "") -> None:
         self.outcomes[name].result, self.outcomes[name].error = "failed" if error else "done", error

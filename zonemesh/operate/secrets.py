@@ -21,7 +21,7 @@ from zonemesh.operate.names import component_type
 from zonemesh.operate.stacks import Stack, stack_of, stacks_of
 from zonemesh.operate.state import NoSuchStack, State, pulumi
 from zonemesh.operate.work import Work
-from zonemesh.operate.workspace import project_of, throwaway
+from zonemesh.operate.workspace import config_file, project_of, project_settings, throwaway
 
 SECRET = component_type("Secret")
 LABEL, NEXT = ".rotation", ".next"
@@ -64,7 +64,8 @@ class Store:
     def config(self, key: str) -> str | None:
         if self.lookup:
             return self.lookup(key)
-        return self._config.get(key if ":" in key else f"{_settings(self.project)['name']}:{key}", {}).get("value")
+        full = key if ":" in key else f"{project_settings(self.project)['name']}:{key}"
+        return self._config.get(full, {}).get("value")
 
     def set(self, key: str, value: str | None, *, secret: bool = True) -> None:
         """None removes the key. The value travels on standard input, never on a command line."""
@@ -217,8 +218,7 @@ def inputs_digest(folder: Path, estate: Estate, stack: Stack, secrets: Iterable[
     that the digest does not let its readers test guesses.
     """
     project = project_of(folder)
-    settings = _settings(project)
-    file = project / settings.get("stackConfigDir", "") / f"Pulumi.{stack.name}.yaml"
+    settings, file = project_settings(project), config_file(project, stack.name)
     own = (yaml.load(file.read_bytes(), yaml.CSafeLoader) if file.exists() else None) or {}
     if "environment" in own:  # Pulumi ESC can supply any key
         return None
@@ -239,9 +239,5 @@ def inputs_digest(folder: Path, estate: Estate, stack: Stack, secrets: Iterable[
 
 @cache
 def _key(passphrase: str, salt: str) -> bytes:
-    return hashlib.scrypt(passphrase.encode(), salt=f"zonemesh {salt}".encode(), n=2**15, r=8, p=1, maxmem=2**26)
-
-
-@cache
-def _settings(project: Path) -> Mapping[str, Any]:
-    return dict(yaml.load((project / "Pulumi.yaml").read_bytes(), yaml.CSafeLoader))
+    """About as costly to guess as the key that Pulumi makes from the same passphrase."""
+    return hashlib.scrypt(passphrase.encode(), salt=f"zonemesh {salt}".encode(), n=2**14, r=8, p=1)

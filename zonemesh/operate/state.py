@@ -4,10 +4,10 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +24,18 @@ class NoSuchStack(Failure):
     pass
 
 
+def environment_for_pulumi() -> dict[str, str]:
+    """With its default setting, Go's collector takes a fifth of the CLI's processor time."""
+    return {"GOGC": "300", **os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"}
+
+
 def pulumi(project: Path, *arguments: str, stdin: str = "") -> str:
     """One short command. Not the Automation API, whose import alone takes longer than most of these."""
     try:
         done = subprocess.run(
             ["pulumi", "--non-interactive", *arguments],
             cwd=project,
-            env={**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"},
+            env=environment_for_pulumi(),
             input=stdin,
             capture_output=True,
             encoding="utf-8",
@@ -52,16 +57,30 @@ def stacks_in_use(project: Path) -> set[str]:
 
 
 class Reader:
-    """Decrypts each stack's state once, in the background."""
+    """Reads each stack once, in the background, until it is told that the stack has changed."""
 
-    def __init__(self, project: Path) -> None:
-        pool = ThreadPoolExecutor(4)
-        self.start = cache(lambda stack: pool.submit(State.find, project, stack, decrypt=True))
+    def __init__(self, project: Path, *, decrypt: bool = False) -> None:
+        self.project, self._decrypt = project, decrypt
+        self._pool = ThreadPoolExecutor(8)
+        self._states: dict[str, Future[State | None]] = {}
 
-    def states(self, stacks: Iterable[str]) -> "dict[str, State]":
+    def start(self, stacks: Iterable[str]) -> None:
+        for stack in stacks:
+            if stack not in self._states:
+                self._states[stack] = self._pool.submit(State.find, self.project, stack, decrypt=self._decrypt)
+
+    def state(self, stack: str) -> "State | None":
+        """None where the stack does not exist."""
+        self.start([stack])
+        return self._states[stack].result()
+
+    def states(self, stacks: Collection[str]) -> "dict[str, State]":
         """One that does not exist yet is empty."""
-        reading = {stack: self.start(stack) for stack in stacks}
-        return {stack: future.result() or State() for stack, future in reading.items()}
+        self.start(stacks)
+        return {stack: self.state(stack) or State() for stack in stacks}
+
+    def outdate(self, stack: str) -> None:
+        del self._states[stack]
 
 
 def name_of(resource: Resource) -> str:

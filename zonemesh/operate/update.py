@@ -8,16 +8,17 @@ deployed and swept by tag before it is trusted again. Keycloak's writes and new 
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from zonemesh.entities import Estate, as_json
+from zonemesh.entities import Entity, Estate, as_json
 from zonemesh.errors import Failure
 from zonemesh.operate.engine import FOUNDATION, RECOVERY, UNRECORDED, Engine
-from zonemesh.operate.names import SUBSCRIPTION
 from zonemesh.operate.revision import is_dirty, is_untouched, marked, needs_recovery
 from zonemesh.operate.stacks import Stack
 from zonemesh.operate.state import State, name_of
 from zonemesh.operate.work import Work
-from zonemesh.providers.kong_mapping import KINDS, PARENTS, TYPES, name_for, properties_of
+from zonemesh.providers import horizon
+from zonemesh.providers.kong_mapping import KINDS, PARENTS, properties_of
 from zonemesh.providers.resource import Values
+from zonemesh.topology import Subscription
 
 WORTHWHILE = 10_000
 """Steps times resources: from about here, checkpoints cost more than the extra work of doing without."""
@@ -34,9 +35,10 @@ def update(engine: Engine, work: Work, secrets: str | None, refresh: bool) -> No
     elif refresh:
         engine.refresh()
 
-    held = {(r["type"], name_of(r)): r["inputs"] for r in state.resources if r["type"] in (*KINDS, SUBSCRIPTION)}
+    tokens = {*KINDS, horizon.SUBSCRIPTION}
+    held = {(r["type"], name_of(r)): r["inputs"] for r in state.resources if r["type"] in tokens}
     idempotent = work.estate.manifests.settings.kong_plugin != "official"
-    unrecorded = idempotent and _steps(work, held) * max(work.size, len(state.resources)) > WORTHWHILE
+    unrecorded = idempotent and _steps(work, held) * max(len(work.tagged), len(state.resources)) > WORTHWHILE
     if unrecorded and not held:
         engine.up(FOUNDATION)
     elif unrecorded and not refresh and _only_entities_change(work, secrets):
@@ -69,18 +71,18 @@ def destroy(engine: Engine, estate: Estate, stack: Stack, state: State) -> None:
 
 def _steps(work: Work, held: Mapping[tuple[str, str], Values]) -> int:
     """About how many Kong entities and subscriptions the run writes or deletes. IDs and secrets are not compared."""
-    from zonemesh.providers import horizon
-
-    wanted = {(SUBSCRIPTION, name): horizon.properties_of(one.payload) for name, one in work.subscriptions.items()}
-    for gateway in work.stack.gateways:
-        for entity in work.estate.kong[gateway]:
-            body = {field: value for field, value in as_json(entity.body, str).items() if field not in PARENTS}
-            wanted[TYPES[entity.kind], name_for(gateway, entity.key)] = properties_of(entity.kind, body)
     changed = (
-        any(type(old := held[key].get(name)) is type(new) and old != new for name, new in wanted[key].items())
-        for key in wanted.keys() & held.keys()
+        any(type(old := held[key].get(name)) is type(new) and old != new for name, new in _inputs(one).items())
+        for key, one in work.tagged.items()
+        if key in held
     )
-    return len(wanted.keys() ^ held.keys()) + sum(changed)
+    return len(work.tagged.keys() ^ held.keys()) + sum(changed)
+
+
+def _inputs(one: Entity | Subscription) -> Values:
+    if isinstance(one, Subscription):
+        return horizon.properties_of(one.payload)
+    return properties_of(one.kind, {key: value for key, value in as_json(one.body, str).items() if key not in PARENTS})
 
 
 def _only_entities_change(work: Work, secrets: str | None) -> bool:

@@ -10,21 +10,33 @@ from typing import Any
 
 from zonemesh import __version__
 from zonemesh import manifests as m
-from zonemesh.entities import Estate, secrets_in
+from zonemesh.entities import Entity, Estate, secrets_in
 from zonemesh.operate.contract import Contract, Mesh
-from zonemesh.operate.names import SUBSCRIPTION, subscription_name
+from zonemesh.operate.names import subscription_name
 from zonemesh.operate.stacks import Stack, is_split, label_of, own_zones
 from zonemesh.operate.state import State
+from zonemesh.providers.horizon import SUBSCRIPTION, properties_of
+from zonemesh.providers.kong_mapping import TYPES, name_for
 from zonemesh.review.render import status_of
 from zonemesh.topology import Status, Subscription
 
 
-def peers_of(estate: Estate, stack: Stack) -> list[str]:
-    """The zones of this repository's other stacks whose contracts this one reads."""
+def peers_of(estate: Estate, stack: Stack, state: State) -> list[str]:
+    """The zones of this repository's other stacks whose contracts this one needs. Each costs a whole state to read."""
+    others = [zone for zone in own_zones(estate) if not stack.owns(zone)]
     if stack.is_root:
-        return [zone for zone in own_zones(estate) if not stack.owns(zone)]
-    subscribers = {s.zone for s in estate.topology.subscriptions if stack.owns(s.backend)}
-    return [zone for zone in own_zones(estate) if zone in subscribers and not stack.owns(zone)]
+        return others
+    subscribers = {subscription.zone for subscription in _coming(estate, stack, state)}
+    return [zone for zone in others if zone in subscribers]
+
+
+def _coming(estate: Estate, stack: Stack, state: State) -> Iterator[Subscription]:
+    """The stack's new and changed subscriptions of subscribers in other stacks."""
+    for one in estate.topology.subscriptions:
+        if stack.owns(one.backend) and not stack.owns(one.zone):
+            deployed = state.get(SUBSCRIPTION, subscription_name(one))
+            if not deployed or deployed["inputs"] != properties_of(one.payload):
+                yield one
 
 
 @dataclass(frozen=True)
@@ -38,22 +50,22 @@ class Work:
 
     @cached_property
     def waiting(self) -> Mapping[str, Subscription]:
-        """By Pulumi name, the subscriptions whose subscriber's zone does not serve its side yet."""
-        return {
-            name: subscription
-            for name, subscription in self._wanted.items()
-            if not self.stack.owns(subscription.zone)
-            and not self.mesh.can_deliver(subscription, self.contracts.get(subscription.zone))
-        }
+        """By Pulumi name, the new or changed subscriptions whose subscriber's zone does not serve its side yet."""
+        coming = _coming(self.estate, self.stack, self.state)
+        return {subscription_name(s): s for s in coming if not self.mesh.can_deliver(s, self.contracts.get(s.zone))}
 
     @cached_property
     def subscriptions(self) -> Mapping[str, Subscription]:
         """Those to register. One that waits is not made, but stays as it is if it was made before."""
-        return {n: s for n, s in self._wanted.items() if n not in self.waiting or self.state.get(SUBSCRIPTION, n)}
+        wanted = {subscription_name(s): s for s in self.estate.topology.subscriptions if self.stack.owns(s.backend)}
+        return {n: s for n, s in wanted.items() if n not in self.waiting or self.state.get(SUBSCRIPTION, n)}
 
     @cached_property
-    def _wanted(self) -> dict[str, Subscription]:
-        return {subscription_name(s): s for s in self.estate.topology.subscriptions if self.stack.owns(s.backend)}
+    def tagged(self) -> Mapping[tuple[str, str], Entity | Subscription]:
+        """By type and Pulumi name, what the stack writes to Kong and Horizon."""
+        gateways = ((name, self.estate.kong[name]) for name in self.stack.gateways)
+        entities = {(TYPES[e.kind], name_for(name, e.key)): e for name, held in gateways for e in held}
+        return {**entities, **{(SUBSCRIPTION, name): one for name, one in self.subscriptions.items()}}
 
     def notes(self) -> Iterator[str]:
         """What the user should know besides the manifests' warnings."""
@@ -105,11 +117,7 @@ class Work:
     def revision(self, secrets: str) -> str:
         """A digest of all that makes a run necessary. `secrets` stands for the values behind the secret fields."""
         told = self._told_to_peers() if self.estate.manifests.of(m.ZoneReference) else None
-        return digest(__version__, self.resources, secrets, told, self._overview())
-
-    @property
-    def size(self) -> int:
-        return sum(len(self.estate.kong[name]) for name in self.stack.gateways) + len(self.subscriptions)
+        return digest(__version__, self.resources, secrets, told, self._overview)
 
     def outputs(self) -> dict[str, Any]:
         objects = {
@@ -117,9 +125,10 @@ class Work:
             for status in self.statuses
             if status.origin.kind not in ("Zone", "EventConfig")
         }
-        outputs = {**self._overview(), "objects": objects, **self._told_to_peers()}
+        outputs = {**self._overview, "objects": objects, **self._told_to_peers()}
         return {key: value for key, value in outputs.items() if value}
 
+    @cached_property
     def _overview(self) -> dict[str, Any]:
         overview: dict[str, Any] = {
             key: {status.zone: status_of(status) for status in self.statuses if status.origin.kind == kind}
@@ -139,7 +148,7 @@ class Work:
         references = self.estate.manifests.of(m.ZoneReference)
         if not references and not is_split(self.estate):
             return {}
-        overview = self._overview()
+        overview = self._overview
         contracts = {
             zone: {
                 **self.mesh.contract(zone),

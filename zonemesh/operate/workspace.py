@@ -1,14 +1,20 @@
 """Where Pulumi runs, and what changes when it runs in a sandbox."""
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import yaml
 
 from zonemesh.errors import Failure
 
 if TYPE_CHECKING:
     from zonemesh.manifests import Manifests, Secret
     from zonemesh.operate.relocation import Addresses
+    from zonemesh.operate.state import Reader
 
 SANDBOX = "ZONEMESH_SANDBOX"
 ADDRESSES = "addresses.json"
@@ -30,6 +36,34 @@ def users_project(folder: Path) -> Path:
 def project_of(folder: Path) -> Path:
     """Where to run `pulumi` for these manifests."""
     return _sandbox() / "project" if in_sandbox() else users_project(folder)
+
+
+@cache
+def project_settings(project: Path) -> Mapping[str, Any]:
+    with suppress(yaml.YAMLError):
+        if isinstance(settings := yaml.load((project / "Pulumi.yaml").read_bytes(), yaml.CSafeLoader), dict):
+            return settings
+    raise Failure(f"{project / 'Pulumi.yaml'} is not a Pulumi project file")
+
+
+def config_file(project: Path, stack: str) -> Path:
+    return Path(project, project_settings(project).get("stackConfigDir", ""), f"Pulumi.{stack}.yaml")
+
+
+def configured(project: Path, environment: str) -> set[str]:
+    """Those of an environment's stacks that have a config file. Most have one, and this needs no call of Pulumi."""
+    files = config_file(project, environment).parent.glob("Pulumi.*.yaml")
+    stacks = (file.stem.removeprefix("Pulumi.") for file in files)
+    return {stack for stack in stacks if stack.partition(".")[0] == environment}
+
+
+def head_start(folder: Path, *, decrypt: bool = False) -> "Reader":
+    """Begins to read the stacks that a folder probably has. Call it before the slow imports."""
+    from zonemesh.operate.state import Reader
+
+    reader = Reader(project_of(folder), decrypt=decrypt)
+    reader.start(configured(reader.project, folder.name))
+    return reader
 
 
 def relocate(manifests: "Manifests") -> "Manifests":

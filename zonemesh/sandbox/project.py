@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from zonemesh.errors import Failure
+from zonemesh.operate.workspace import project_settings
 from zonemesh.sandbox import tools
 
 DOWNLOAD = "download"
@@ -28,11 +28,7 @@ def create(folder: Path, source: Path, plugins: str | None = None) -> None:
             shutil.copytree(entry, project / entry.name, dirs_exist_ok=True)
         elif not entry.name.startswith((".", "Pulumi.")) and entry.name not in ("stacks", "venv"):
             link(project / entry.name, entry)
-    try:
-        theirs = yaml.safe_load((source / "Pulumi.yaml").read_bytes())
-        ours = {key: theirs[key] for key in ("name", "main", "plugins") if key in theirs}
-    except (yaml.YAMLError, TypeError):
-        raise Failure(f"{source / 'Pulumi.yaml'} is not a Pulumi project file") from None
+    ours = {key: value for key, value in project_settings(source).items() if key in ("name", "main", "plugins")}
     (project / "Pulumi.yaml").write_text(yaml.safe_dump({**ours, "runtime": "python", "stackConfigDir": "stacks"}))
     _install(folder / "home" / "plugins", plugins)
     # Pulumi looks for the project in the current folder, so the wrapper leaves the user's.

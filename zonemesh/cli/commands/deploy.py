@@ -70,28 +70,29 @@ def up(
 
     Example: zonemesh up stacks/prod --yes
     """
+    runs = _runs(folder, zone, without, everything, refresh, secrets_provider)
+
     from concurrent.futures import ThreadPoolExecutor
     from dataclasses import replace
 
-    from zonemesh.operate.state import stacks_in_use
-    from zonemesh.operate.workspace import project_of
-
-    # Listing the stacks reads them all, which an incident may not allow. It runs beside the slow imports.
-    in_use = None if zone or without else ThreadPoolExecutor(1).submit(lambda: stacks_in_use(project_of(folder)))
-
     from zonemesh.cli.progress import showing
     from zonemesh.operate.guards import CONFIRM
+    from zonemesh.operate.state import stacks_in_use
+    from zonemesh.operate.workspace import configured
 
-    runs = _runs(folder, zone, without, everything, refresh, secrets_provider)
     fleet = runs.fleet
     if confirm_removal:
         runs.env = {CONFIRM: fleet.environment}
-    runs.check()
-    if not yes and runs.due():
-        _preview(replace(runs), "terminal")
-        typer.confirm(f"Deploy {fleet.environment}?", abort=True, err=True)
-    with showing(runs):
-        runs.up()
+    due = runs.check()
+    # Listing the stacks reads them all, which an incident may not allow. A zone that leaves makes a stack due.
+    listing = not (zone or without) and (due or fleet.abandoned(configured(fleet.project, fleet.environment)))
+    in_use = ThreadPoolExecutor(1).submit(stacks_in_use, fleet.project) if listing else None
+    if due:
+        if not yes:
+            _preview(replace(runs), "terminal")
+            typer.confirm(f"Deploy {fleet.environment}?", abort=True, err=True)
+        with showing(runs):
+            runs.up()
 
     notes = runs.notes()
     if ran := [zone for s in runs.stacks if runs.outcomes[s.name].result == "done" for zone in s.zones]:
@@ -132,13 +133,17 @@ def destroy(folder: Folder, yes: Yes = False, zone: OneZone = None, as_json: AsJ
 def _runs(
     folder: Path, zone: str | None, without: list[str] | None, everything: bool, refresh: bool, provider: str | None
 ) -> "Runs":
+    from zonemesh.operate.workspace import head_start
+
+    reader = None if zone or without else head_start(folder)
+
     from zonemesh.operate.fleet import Fleet
     from zonemesh.operate.peers import WITHOUT
     from zonemesh.operate.runs import Runs
 
     if without:
         os.environ[WITHOUT] = ",".join(without)
-    fleet = Fleet(folder)
+    fleet = Fleet(folder, reader)
     if unknown := set(without or ()) - fleet.peers:
         raise Failure(f"--without names no zone that has a stack of its own: {', '.join(sorted(unknown))}")
     return Runs(fleet, fleet.stacks(zone), everything, refresh, secrets_provider=provider)

@@ -27,13 +27,11 @@ def drift(
 
     Example: zonemesh drift stacks/prod --exit-code
     """
-    from zonemesh.operate.state import Reader
-    from zonemesh.operate.workspace import project_of
+    from zonemesh.operate.workspace import head_start
 
     if prune and not fix:
         raise Failure("--prune removes things, so it needs --fix")
-    reader = Reader(project_of(folder))
-    reader.start(folder.name)  # nearly always a stack's name, and this runs beside the slow imports
+    reader = head_start(folder, decrypt=True)
 
     from zonemesh import estate
     from zonemesh.operate.drift import Drift
