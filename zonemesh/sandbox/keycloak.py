@@ -30,10 +30,13 @@ _PLAIN: dict[str, Any] = {"timeout": 120, "trust_env": False, "verify": ssl.SSLC
 """For HTTP on loopback: no proxy, and no time spent on loading certificates."""
 
 _JVM = (
-    "-XX:TieredStopAtLevel=1",
     "-XX:+UseSerialGC",
     "-XX:-UsePerfData",
     "-XX:+UnlockDiagnosticVMOptions",
+    # The optimising compiler repays its time only on the RSA keys of new realms, and needs no profiles for those.
+    *(f"-XX:Tier4{event}Threshold=2000000" for event in ("Invocation", "MinInvocation", "Compile", "BackEdge")),
+    "-XX:CompileCommand=CompileThresholdScaling,java/math/*.*,0.005",
+    *(f"-XX:-C1Profile{what}" for what in ("Branches", "Calls", "VirtualCalls", "InlinedCalls", "Checkcasts")),
     "-XX:-BytecodeVerificationRemote",
     "-XX:MetaspaceSize=256m",
     "-Xms256m",
@@ -49,7 +52,12 @@ _JVM = (
     "-Duser.country=US",
     *(f"--add-opens=java.base/java.{name}=ALL-UNNAMED" for name in ("util", "util.concurrent", "security", "lang")),
 )
-_BUILD = ("--db=dev-file", "--http-relative-path=/auth", "--features=client-secret-rotation")
+_BUILD = (
+    "--db=dev-file",
+    "--http-relative-path=/auth",
+    "--features=client-secret-rotation",
+    "--spi-truststore--file--enabled=false",  # it calls no server, and would check each of Java's root certificates
+)
 _START = (
     "--optimized",
     "--cache=local",
