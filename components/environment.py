@@ -7,11 +7,15 @@ from dataclasses import dataclass, field
 
 import pulumi
 
+from zonemesh.errors import Failure
 from zonemesh.manifests import Manifest
 from zonemesh.operate import guards
 from zonemesh.operate.names import ENVIRONMENT, component_type
-from zonemesh.operate.stacks import label_of
+from zonemesh.operate.stacks import part_name
+from zonemesh.operate.tagged import Tagged
 from zonemesh.operate.work import Work
+from zonemesh.providers.horizon import SUBSCRIPTION
+from zonemesh.providers.kong_mapping import TYPES, name_for
 from zonemesh.review.render import status_of
 
 from .parts import PARTS, EventConfig, Part, PartArgs, Zone
@@ -24,7 +28,7 @@ class EnvironmentArgs:
     secrets: Mapping[str, pulumi.Input[str]] = field(default_factory=dict)
     """Values by secret path, in place of what the manifests say."""
     foundation_only: bool = False
-    """Leave out Kong's entities and Horizon's subscriptions."""
+    """Leave Kong's entities and Horizon's subscriptions as the state has them."""
 
 
 @contextmanager
@@ -55,10 +59,12 @@ class Environment(pulumi.ComponentResource):
         work = args.work
         # Whatever can refuse the run does so here, before the first resource.
         guards.check_realm(work.estate, work.state)
-        servers = Servers(work, args.secrets, self)
+        if args.foundation_only and not Tagged(work, work.state).all_stay():
+            raise Failure("the manifests have changed since this command began; run it again")
+        servers = Servers(work, args.secrets, self, frozen=args.foundation_only)
         super().__init__(ENVIRONMENT, name, {"realmName": work.estate.manifests.environment.realm_name}, opts)
 
-        shares = _shares(work, servers, args.foundation_only)
+        shares = _shares(work, servers)
         self.parts = {
             (kind.__name__, name): kind(name, share, pulumi.ResourceOptions(parent=self))
             for kind in PARTS
@@ -67,15 +73,13 @@ class Environment(pulumi.ComponentResource):
         self.zones = {name: part for (_, name), part in self.parts.items() if isinstance(part, Zone)}
         self.event_configs = {name: part for (_, name), part in self.parts.items() if isinstance(part, EventConfig)}
         for zone in sorted({subscription.backend for subscription in work.subscriptions.values()}):
-            names = [] if args.foundation_only else [n for n, s in work.subscriptions.items() if s.backend == zone]
-            Horizon(zone, HorizonArgs(servers, work, names), pulumi.ResourceOptions(parent=self))
+            Horizon(zone, HorizonArgs(servers, work), pulumi.ResourceOptions(parent=self))
 
 
 @dataclass(frozen=True)
 class HorizonArgs:
     servers: Servers
     work: Work
-    subscriptions: list[str]
 
 
 class Horizon(pulumi.ComponentResource):
@@ -83,21 +87,21 @@ class Horizon(pulumi.ComponentResource):
 
     def __init__(self, name: str, args: HorizonArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__(component_type("Horizon"), name, {"zone": name}, opts)
-        writer = args.servers.horizon(name, self)
-        for key in args.subscriptions:
-            subscription = args.work.subscriptions[key]
-            writer.subscription(subscription, args.servers.carriers(subscription), frozen=key in args.work.waiting)
+        servers, work = args.servers, args.work
+        writer = servers.horizon(name, self)
+        for key, subscription in work.subscriptions.items():
+            if subscription.backend == name and servers.takes(SUBSCRIPTION, key):
+                writer.subscription(subscription, servers.carriers(subscription), servers.frozen or key in work.waiting)
 
 
-def _shares(work: Work, servers: Servers, foundation_only: bool) -> dict[str, dict[str, PartArgs]]:
+def _shares(work: Work, servers: Servers) -> dict[str, dict[str, PartArgs]]:
     """What each part provisions, by kind and Pulumi name."""
     topology, stack = work.estate.topology, work.stack
     statuses = {id(status.origin): status for status in topology.statuses}
     shares: dict[str, dict[str, PartArgs]] = {}
 
     def share(origin: Manifest, zone: str | None) -> PartArgs:
-        label = label_of(origin, topology.environment)
-        name = zone if zone and origin.kind in ("Zone", "EventConfig") else f"{zone}/{label}" if zone else label
+        name = part_name(origin, zone, topology.environment)
         of_kind = shares.setdefault(origin.kind, {})
         if name not in of_kind:
             of_kind[name] = PartArgs(servers, origin, zone, status_of(statuses[id(origin)]))
@@ -115,6 +119,7 @@ def _shares(work: Work, servers: Servers, foundation_only: bool) -> dict[str, di
         gateway, entities = topology.gateways[name], work.estate.kong[name]
         if entities:
             share(gateway.origin, gateway.zone).gateways.append(gateway)
-        for entity in () if foundation_only else entities:
-            share(entity.origin, gateway.zone).entities.setdefault(name, []).append(entity)
+        for entity in entities:
+            if servers.takes(TYPES[entity.kind], name_for(name, entity.key)):
+                share(entity.origin, gateway.zone).entities.setdefault(name, []).append(entity)
     return shares

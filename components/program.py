@@ -47,7 +47,7 @@ async def program() -> Mapping[str, Any]:
     if not all([await _is_deployed(resource) for resource in resources]):
         return work.state.outputs
     if mode == engine.FOUNDATION:
-        return {"dirty": True}
+        return {**work.state.outputs, "dirty": True}
     marker = pulumi.ComponentResource(REVISION, work.stack.name, {"resources": work.resources})
     await marker.urn.future()
     deployed = revision.record(work, secrets, len(resources) + 1)

@@ -123,3 +123,24 @@ def test_zonemesh_up_mends_a_killed_run_even_after_the_manifests_changed(rig):
     assert works(keycloak, "dev", "team0--app0", secret)
     assert ran(up(rig)) == set()
     assert rig.changes() == {}
+
+    # A batch of new teams: their clients are recorded first, while Kong stays as it is. Then the batch is taken back.
+    def kong_inputs():
+        return {r["urn"]: r["inputs"] for r in State.read(rig.project, "dev").resources if r["type"][:5] == "kong:"}
+
+    documents = [document for held in estates.documents(second, seed=1).values() for document in held]
+    exposures = [d["spec"] for d in documents if d["kind"] == "ApiExposure"]
+    paths = [spec["apiBasePath"] for spec in exposures if spec["approval"]["strategy"] == "Auto"]
+    newcomers = [estates.application(f"new{number}", "late", "zone1") for number in range(12)]
+    batch = [estates.api_exposure(one, f"/late/{one['metadata']['name']}/v1") for one in newcomers]
+    batch += [estates.api_subscription(newcomers[0], path) for path in paths]
+    rig.write("batch.yaml", [*newcomers, *batch])
+    before = kong_inputs()
+    kill_at(rig, kong, 80, *command)
+    assert "late--new0" in str([p["config"] for p in kong.entities("plugins") if p["name"] == "acl"])
+    assert kong_inputs() == before
+    assert works(keycloak, "dev", "late--new11", rig.zonemesh("secrets", "show", rig.folder, "late--new11").stdout[:-1])
+
+    (rig.folder / "batch.yaml").unlink()
+    up(rig, "--confirm-removal")
+    assert installation() == undisturbed

@@ -93,7 +93,12 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig):
     checkpoint = next((rig.home / "state").rglob("stacks/*/dev.dataplane3.json"))
     intact = checkpoint.read_bytes()
     checkpoint.write_text("{")
-    assert plain("dataplane1", check=False).returncode
+    plain("dataplane1")
+    # Only a new or changed subscription needs the subscriber's contract.
+    rig.edit("teams/shop/notifier.yaml", "    callback: ", "    eventRetentionTime: 1h\n    callback: ")
+    refused = plain("dataplane1", check=False)
+    assert refused.returncode
+    assert "dev.dataplane3" in refused.output
     assert "--without dataplane3" in up(rig, check=False)["dev.dataplane1"]["error"]
     assert "dev.dataplane1" in ran(up(rig, "--without", "dataplane3"))
     assert (kongs(rig, ZONES[:2]), subscriptions(rig)) == others
@@ -109,7 +114,8 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig):
     assert "callback--dataplane4" in preview
     assert "api.dataplane4.example.com" in preview
     (rig.folder / "zones/dataplane4.yaml").unlink()
-    assert "--zone dataplane3" in rig.zonemesh("up", rig.folder, "--yes").stderr
+    for _ in range(2):  # the second has nothing to do
+        assert "--zone dataplane3" in rig.zonemesh("up", rig.folder, "--yes").stderr
     assert "publish" in routes(rig, "dataplane3")
     kong.stop()
     assert rig.zonemesh("destroy", rig.folder, "--zone", "dataplane3", "--yes", check=False).returncode

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MANIFESTS = "ZONEMESH_MANIFESTS"
 MODE = "ZONEMESH_MODE"
 FOUNDATION, UNRECORDED, RECOVERY = "foundation", "unrecorded", "recovery"
-"""The runs that may go ahead on a dirty stack: one that leaves out Kong and Horizon and marks the stack dirty, one
+"""The runs that may go ahead on a dirty stack: one that leaves Kong and Horizon alone and marks the stack dirty, one
 without checkpoints, and one that mends a dirty stack and leaves the mark."""
 
 _STEP = re.compile(r"\s*[-+~=]{1,2}\s+(\S+) .* (created|updated|deleted|replaced|imported)(\[retain\])? \(")
@@ -35,7 +35,11 @@ def _command() -> "Future[PulumiCommand]":
     def load() -> "PulumiCommand":
         from pulumi.automation import PulumiCommand
 
-        return PulumiCommand()
+        class OnPath(PulumiCommand):
+            def __init__(self) -> None:  # without the call of `pulumi version`
+                self.command, self.version = "pulumi", None
+
+        return OnPath()
 
     return ThreadPoolExecutor(1).submit(load)
 

@@ -10,13 +10,12 @@ from typing import Any
 
 from zonemesh import __version__
 from zonemesh import manifests as m
-from zonemesh.entities import Entity, Estate, secrets_in
+from zonemesh.entities import Estate, secrets_in
 from zonemesh.operate.contract import Contract, Mesh
 from zonemesh.operate.names import subscription_name
 from zonemesh.operate.stacks import Stack, is_split, label_of, own_zones
 from zonemesh.operate.state import State
 from zonemesh.providers.horizon import SUBSCRIPTION, properties_of
-from zonemesh.providers.kong_mapping import TYPES, name_for
 from zonemesh.review.render import status_of
 from zonemesh.topology import Status, Subscription
 
@@ -59,13 +58,6 @@ class Work:
         """Those to register. One that waits is not made, but stays as it is if it was made before."""
         wanted = {subscription_name(s): s for s in self.estate.topology.subscriptions if self.stack.owns(s.backend)}
         return {n: s for n, s in wanted.items() if n not in self.waiting or self.state.get(SUBSCRIPTION, n)}
-
-    @cached_property
-    def tagged(self) -> Mapping[tuple[str, str], Entity | Subscription]:
-        """By type and Pulumi name, what the stack writes to Kong and Horizon."""
-        gateways = ((name, self.estate.kong[name]) for name in self.stack.gateways)
-        entities = {(TYPES[e.kind], name_for(name, e.key)): e for name, held in gateways for e in held}
-        return {**entities, **{(SUBSCRIPTION, name): one for name, one in self.subscriptions.items()}}
 
     def notes(self) -> Iterator[str]:
         """What the user should know besides the manifests' warnings."""
