@@ -128,7 +128,8 @@ def test_a_keycloak_that_cannot_be_used_is_one_error_and_costs_no_state(rig, mon
     def refused(cause, **options):
         failed = up(rig, check=False, **options)
         errors = {line.strip() for line in failed.output.splitlines() if line.strip().startswith("error: ")}
-        error, *others = (line for line in errors if not re.search("update failed|exited with non-zero", line))
+        engines_own = "update failed|exited with non-zero|Resource monitor has terminated"
+        error, *others = (line for line in errors if not re.search(engines_own, line))
         assert not others, failed.output
         assert all(part in error for part in ("zone north", f"https://127.0.0.1:{port}/auth", cause)), error
         assert "Traceback" not in failed.output and "not-the-password" not in failed.output

@@ -167,5 +167,5 @@ def _diagnosis(output: list[str], errors: list[str]) -> str:
     messages = (
         re.sub(r"\n\s+", "\n", message).strip().removeprefix("error: ") for message in (*found, "\n".join(errors))
     )
-    noise = re.compile(r"(update|preview) failed|an unhandled error occurred: Program exited.*|")
+    noise = re.compile(r"(update|preview) failed|(an unhandled error occurred: Program exited|Resource monitor has).*|")
     return "\n".join(dict.fromkeys(m for m in messages if not noise.fullmatch(m))) or "Pulumi ended without a message"

@@ -165,7 +165,8 @@ def serve(configure: Configure, *, previews: bool = False, version: str = "") ->
     `version` is that of the SDK whose resources it serves: the engine warns of a lower one.
     """
     engine = os.getppid()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # After Ctrl-C the engine lets running writes finish.
+    # Ctrl-C does not reach a plugin. This is how newer engines end one, and they would wait 5 s for each.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     options = [("grpc.max_receive_message_length", _MESSAGE_LIMIT), ("grpc.max_send_message_length", _MESSAGE_LIMIT)]
     server = grpc.server(ThreadPoolExecutor(256), options=options)
     provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews, version), server)  # type: ignore[arg-type]
