@@ -11,13 +11,12 @@ from zonemesh.errors import Failure
 from zonemesh.manifests import Manifest
 from zonemesh.operate import guards
 from zonemesh.operate.names import ENVIRONMENT, component_type
-from zonemesh.operate.stacks import part_name
-from zonemesh.operate.tagged import Tagged
+from zonemesh.operate.stacks import label_of
+from zonemesh.operate.tagged import servers_stay
 from zonemesh.operate.work import Work
-from zonemesh.providers.horizon import SUBSCRIPTION
-from zonemesh.providers.kong_mapping import TYPES, name_for
 from zonemesh.review.render import status_of
 
+from .frozen import freeze
 from .parts import PARTS, EventConfig, Part, PartArgs, Zone
 from .servers import Servers
 
@@ -59,12 +58,17 @@ class Environment(pulumi.ComponentResource):
         work = args.work
         # Whatever can refuse the run does so here, before the first resource.
         guards.check_realm(work.estate, work.state)
-        if args.foundation_only and not Tagged(work, work.state).all_stay():
+        if args.foundation_only and not servers_stay(work, work.state):
             raise Failure("the manifests have changed since this command began; run it again")
-        servers = Servers(work, args.secrets, self, frozen=args.foundation_only)
+        servers = Servers(work, args.secrets, self)
+        made: dict[tuple[str, str], pulumi.Resource] = {}
+        noting = pulumi.ResourceOptions(
+            transformations=[lambda new: made.update({(new.type_, new.name): new.resource})]
+        )
+        opts = pulumi.ResourceOptions.merge(opts, noting)
         super().__init__(ENVIRONMENT, name, {"realmName": work.estate.manifests.environment.realm_name}, opts)
 
-        shares = _shares(work, servers)
+        shares = _shares(work, servers, args.foundation_only)
         self.parts = {
             (kind.__name__, name): kind(name, share, pulumi.ResourceOptions(parent=self))
             for kind in PARTS
@@ -73,13 +77,18 @@ class Environment(pulumi.ComponentResource):
         self.zones = {name: part for (_, name), part in self.parts.items() if isinstance(part, Zone)}
         self.event_configs = {name: part for (_, name), part in self.parts.items() if isinstance(part, EventConfig)}
         for zone in sorted({subscription.backend for subscription in work.subscriptions.values()}):
-            Horizon(zone, HorizonArgs(servers, work), pulumi.ResourceOptions(parent=self))
+            names = [] if args.foundation_only else [n for n, s in work.subscriptions.items() if s.backend == zone]
+            Horizon(zone, HorizonArgs(servers, work, names), pulumi.ResourceOptions(parent=self))
+        if args.foundation_only:
+            servers.keep_all_secrets()
+            freeze(work.state, made)
 
 
 @dataclass(frozen=True)
 class HorizonArgs:
     servers: Servers
     work: Work
+    subscriptions: list[str]
 
 
 class Horizon(pulumi.ComponentResource):
@@ -87,21 +96,21 @@ class Horizon(pulumi.ComponentResource):
 
     def __init__(self, name: str, args: HorizonArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__(component_type("Horizon"), name, {"zone": name}, opts)
-        servers, work = args.servers, args.work
-        writer = servers.horizon(name, self)
-        for key, subscription in work.subscriptions.items():
-            if subscription.backend == name and servers.takes(SUBSCRIPTION, key):
-                writer.subscription(subscription, servers.carriers(subscription), servers.frozen or key in work.waiting)
+        writer = args.servers.horizon(name, self)
+        for key in args.subscriptions:
+            subscription = args.work.subscriptions[key]
+            writer.subscription(subscription, args.servers.carriers(subscription), frozen=key in args.work.waiting)
 
 
-def _shares(work: Work, servers: Servers) -> dict[str, dict[str, PartArgs]]:
+def _shares(work: Work, servers: Servers, foundation_only: bool) -> dict[str, dict[str, PartArgs]]:
     """What each part provisions, by kind and Pulumi name."""
     topology, stack = work.estate.topology, work.stack
     statuses = {id(status.origin): status for status in topology.statuses}
     shares: dict[str, dict[str, PartArgs]] = {}
 
     def share(origin: Manifest, zone: str | None) -> PartArgs:
-        name = part_name(origin, zone, topology.environment)
+        label = label_of(origin, topology.environment)
+        name = zone if zone and origin.kind in ("Zone", "EventConfig") else f"{zone}/{label}" if zone else label
         of_kind = shares.setdefault(origin.kind, {})
         if name not in of_kind:
             of_kind[name] = PartArgs(servers, origin, zone, status_of(statuses[id(origin)]))
@@ -119,7 +128,6 @@ def _shares(work: Work, servers: Servers) -> dict[str, dict[str, PartArgs]]:
         gateway, entities = topology.gateways[name], work.estate.kong[name]
         if entities:
             share(gateway.origin, gateway.zone).gateways.append(gateway)
-        for entity in entities:
-            if servers.takes(TYPES[entity.kind], name_for(name, entity.key)):
-                share(entity.origin, gateway.zone).entities.setdefault(name, []).append(entity)
+        for entity in () if foundation_only else entities:
+            share(entity.origin, gateway.zone).entities.setdefault(name, []).append(entity)
     return shares

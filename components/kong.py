@@ -39,16 +39,10 @@ class KongWriter:
     """All Kongs of one stack. Call it in one synchronous pass, so that the run waits only once for them."""
 
     def __init__(
-        self,
-        environment: str,
-        settings: m.SettingsSpec,
-        ca_bundle: str | None,
-        secrets: Secrets,
-        state: State,
-        frozen: bool,
+        self, environment: str, settings: m.SettingsSpec, ca_bundle: str | None, secrets: Secrets, state: State
     ) -> None:
         self._environment, self._settings, self._ca_bundle = environment, settings, ca_bundle
-        self._secrets, self._state, self._frozen = secrets, state, frozen
+        self._secrets, self._state = secrets, state
         self._official = settings.kong_plugin == "official"
         self._providers: dict[str, tuple[kong.Provider, Access]] = {}
         self._made: dict[str, Made] = defaultdict(dict)
@@ -125,9 +119,7 @@ class KongWriter:
         provider, access = self._providers[gateway]
         props = {**self._properties(entity), **ids}
         opts = pulumi.ResourceOptions(parent=parent, provider=provider, depends_on=depends_on or None)
-        if self._frozen:
-            opts.ignore_changes = ["*"]
-        elif self._official:
+        if self._official:
             self._mend_for_official(entity.kind, props, opts, access, self._deployed(gateway, entity))
         if entity.kind == "routes" and depends_on:
             props["name"] = self._after_all_plugins(props["name"])

@@ -22,18 +22,14 @@ if TYPE_CHECKING:
 class Servers:
     """Making one registers nothing, and raises `Failure` for a missing secret or a Keycloak that cannot be used."""
 
-    def __init__(
-        self, work: Work, given: Mapping[str, pulumi.Input[str]], parent: pulumi.Resource, frozen: bool
-    ) -> None:
-        self.frozen = frozen
-        """Kong and Horizon stay as the state has them."""
+    def __init__(self, work: Work, given: Mapping[str, pulumi.Input[str]], parent: pulumi.Resource) -> None:
         self._work, self._topology, manifests = work, work.estate.topology, work.estate.manifests
         self._ca_bundle = manifests.ca_bundle
         self._secrets = Secrets(work.estate, work.state, given, parent)
         self._secrets.check(work.secrets)
         self._keycloaks = {zone: self._keycloak(zone) for zone in work.stack.zones}
         self._kong = KongWriter(
-            self._topology.environment, manifests.settings, self._ca_bundle, self._secrets, work.state, frozen
+            self._topology.environment, manifests.settings, self._ca_bundle, self._secrets, work.state
         )
         self._contexts = {z.name: z.kubernetes.context for z in manifests.settings.zones if z.kubernetes}
         self._clusters: dict[str, KubernetesWriter] = {}
@@ -47,10 +43,6 @@ class Servers:
         clients = [client for client in self._topology.clients if client.zone == zone]
         work = self._work
         return KeycloakWriter(self._topology.zones[zone], realms, clients, self._secrets, work.state, self._ca_bundle)
-
-    def takes(self, token: str, name: str) -> bool:
-        """Whether this run registers that Kong entity or subscription."""
-        return not self.frozen or self._work.state.get(token, name) is not None
 
     def open_cluster(self, zone: str, parent: pulumi.Resource) -> None:
         if zone in self._contexts:
@@ -82,6 +74,11 @@ class Servers:
     def write(self, gateway: str, entities: Iterable[Entity], parent: pulumi.Resource) -> None:
         written = self._kong.write(gateway, entities, parent)
         self._routes.update({(gateway, key): route for (kind, key), route in written.items() if kind == "routes"})
+
+    def keep_all_secrets(self) -> None:
+        """Also those that only Kong's entities ask for."""
+        for secret in self._work.secrets:
+            self._secrets.kept(secret)
 
     def horizon(self, zone: str, parent: pulumi.Resource) -> HorizonWriter:
         backend = self._topology.backends[zone]

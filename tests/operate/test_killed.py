@@ -26,8 +26,8 @@ def kill(process):
                     descendant.kill()
 
 
-def kill_at(rig, server, write, *command, created=(b"", 0)):
-    """At that write to the server, or when Keycloak has created so many of that path, whichever comes first.
+def kill_at(rig, server, write, *command, created=(b"", 0), holding=b""):
+    """At that write to the server of those `holding` a text, or when Keycloak has created so many of that path.
 
     The server carries it out, and the run never hears of it.
     """
@@ -35,7 +35,7 @@ def kill_at(rig, server, write, *command, created=(b"", 0)):
     process = rig.spawn(*command)
 
     def intercept(request):
-        if request.method != "GET" and next(writes) == write:
+        if request.method != "GET" and holding in request.body and next(writes) == write:
             kill(process)
 
     def watch(data):
@@ -92,6 +92,10 @@ def test_zonemesh_up_mends_a_killed_run_even_after_the_manifests_changed(rig):
     def lay_out(size):
         shutil.rmtree(rig.folder)
         estates.write(rig.folder, size, seed=1)
+        provider = estates.application("app0", "team0", "zone1")
+        traffic = {"rateLimit": {"provider": {"limits": {"second": 5}}}}
+        rig.write("limited.yaml", estates.api_exposure(provider, "/limited/v1", traffic=traffic, visibility="World"))
+        rig.write("leaving.yaml", estates.api_exposure(provider, "/leaving/v1"))
 
     # Large enough to be deployed without checkpoints. The second has other applications, routes and subscriptions.
     first, second = estates.Size(1, 12, 6, 30, 50, 60), estates.Size(1, 8, 4, 20, 8, 12)
@@ -124,23 +128,23 @@ def test_zonemesh_up_mends_a_killed_run_even_after_the_manifests_changed(rig):
     assert ran(up(rig)) == set()
     assert rig.changes() == {}
 
-    # A batch of new teams: their clients are recorded first, while Kong stays as it is. Then the batch is taken back.
-    def kong_inputs():
-        return {r["urn"]: r["inputs"] for r in State.read(rig.project, "dev").resources if r["type"][:5] == "kong:"}
+    # Many applications come and an API goes: Keycloak is recorded first, while Kong stays. Then it is all taken back.
+    def stored(start):
+        resources = State.read(rig.project, "dev", decrypt=True).resources
+        return {r["urn"]: r.get("inputs") for r in resources if r["type"].startswith(start)}
 
-    documents = [document for held in estates.documents(second, seed=1).values() for document in held]
-    exposures = [d["spec"] for d in documents if d["kind"] == "ApiExposure"]
-    paths = [spec["apiBasePath"] for spec in exposures if spec["approval"]["strategy"] == "Auto"]
     newcomers = [estates.application(f"new{number}", "late", "zone1") for number in range(12)]
-    batch = [estates.api_exposure(one, f"/late/{one['metadata']['name']}/v1") for one in newcomers]
-    batch += [estates.api_subscription(newcomers[0], path) for path in paths]
-    rig.write("batch.yaml", [*newcomers, *batch])
-    before = kong_inputs()
-    kill_at(rig, kong, 80, *command)
+    exposures = [estates.api_exposure(one, f"/late/{one['metadata']['name']}/v1") for one in newcomers]
+    rig.write("batch.yaml", [*newcomers, *exposures, estates.api_subscription(newcomers[0], "/limited/v1")])
+    (rig.folder / "leaving.yaml").unlink()
+    entities, secrets = stored("kong:"), stored("zonemesh:index:Secret").keys()
+    assert any("redis" in urn for urn in secrets), "one that only a Kong plugin needs"
+    kill_at(rig, kong, 1, *command, holding=b'"allow": ["late--new0"]')
     assert "late--new0" in str([p["config"] for p in kong.entities("plugins") if p["name"] == "acl"])
-    assert kong_inputs() == before
+    assert stored("kong:") == entities
+    assert stored("zonemesh:index:Secret").keys() > secrets
     assert works(keycloak, "dev", "late--new11", rig.zonemesh("secrets", "show", rig.folder, "late--new11").stdout[:-1])
 
-    (rig.folder / "batch.yaml").unlink()
+    lay_out(second)
     up(rig, "--confirm-removal")
     assert installation() == undisturbed

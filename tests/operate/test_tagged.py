@@ -4,38 +4,42 @@ import pytest
 
 from tests import estates
 from zonemesh.estate import derive
+from zonemesh.operate import tagged
 from zonemesh.operate.contract import Mesh
 from zonemesh.operate.stacks import stack_of
 from zonemesh.operate.state import State
-from zonemesh.operate.tagged import Tagged
 from zonemesh.operate.work import Work
 
 CONSUMER = "kong:index/consumer:Consumer"
-PART = "urn:pulumi:dev::zonemesh::zonemesh:index:Environment$zonemesh:index:Consumer"
+URL = "https://admin.edge.example.com/admin-api"
 
 
-def tagged(name, parent, **more):
+@pytest.fixture(scope="module")
+def work():
     estate = derive(estates.load(estates.documents("gateway")))
-    urn = f"{PART}${CONSUMER}::edge/{name}"
-    state = State({"resources": [{"urn": urn, "type": CONSUMER, "parent": f"{PART}::{parent}", "inputs": {}, **more}]})
-    return Tagged(Work(estate, Mesh(estate), stack_of(estate, None), state, {}), state)
+    return Work(estate, Mesh(estate), stack_of(estate, None), State(), {})
 
 
-def test_steps_are_what_comes_goes_or_changes():
-    every = len(tagged("consumer1", "consumer1").wanted)
-    assert tagged("consumer1", "consumer1", inputs={"username": "consumer1"}).steps() == every - 1
-    assert tagged("consumer1", "consumer1", inputs={"username": "other"}).steps() == every
-    assert tagged("gone", "gone").steps() == every + 1
+def holding(name, username, gateway="edge", url=URL):
+    resource = {
+        "urn": f"urn:pulumi:dev::zonemesh::{CONSUMER}::{gateway}/{name}",
+        "type": CONSUMER,
+        "provider": f"urn:pulumi:dev::zonemesh::pulumi:providers:kong::{gateway}::id",
+        "inputs": {"username": username},
+        "outputs": {"kong": url},
+    }
+    return State({"resources": [resource]})
 
 
-@pytest.mark.parametrize(
-    ("name", "parent", "more", "stays"),
-    [
-        ("consumer1", "consumer1", {}, True),
-        ("gone", "gone", {}, False),
-        ("consumer1", "renamed", {}, False),
-        ("consumer1", "consumer1", {"delete": True}, False),
-    ],
-)
-def test_an_entity_can_be_left_alone_only_if_it_keeps_its_urn(name, parent, more, stays):
-    assert tagged(name, parent, **more).all_stay() is stays
+def test_steps_are_what_comes_goes_or_changes(work):
+    every = len(work.estate.kong["edge"])
+    assert tagged.steps(work, State()) == every
+    assert tagged.steps(work, holding("consumer1", "consumer1")) == every - 1
+    assert tagged.steps(work, holding("consumer1", "other")) == every
+    assert tagged.steps(work, holding("gone", "gone")) == every + 1
+
+
+def test_entities_can_be_left_alone_only_on_a_kong_that_stays(work):
+    assert tagged.servers_stay(work, holding("gone", "gone"))
+    assert not tagged.servers_stay(work, holding("consumer1", "consumer1", gateway="removed"))
+    assert not tagged.servers_stay(work, holding("consumer1", "consumer1", url="https://old.example.com"))

@@ -8,7 +8,7 @@ from zonemesh.errors import Failure
 from zonemesh.operate.names import ENVIRONMENT, ZONE
 from zonemesh.operate.stacks import Stack, is_split, own_zones
 from zonemesh.operate.state import State, name_of, stacks_in_use
-from zonemesh.operate.tagged import Tagged
+from zonemesh.operate.tagged import wanted_by
 from zonemesh.operate.work import Work
 from zonemesh.providers.horizon import SUBSCRIPTION
 from zonemesh.providers.kong_mapping import TYPES
@@ -54,9 +54,8 @@ def removal(work: Work) -> str | None:
     """What the run would remove, if that is a zone or a large share of what the stack holds."""
     if zones := zones_in(work.state) - set(work.stack.zones):
         return f"this run removes zone {', '.join(sorted(zones))}"
-    tagged = Tagged(work, work.state)
-    held = [key for key, _ in tagged.held if key[0] in _COUNTED]
+    wanted, held = wanted_by(work), [(r["type"], name_of(r)) for r in work.state.resources if r["type"] in _COUNTED]
     totals = Counter(_COUNTED[token] for token, _ in held)
-    gone = Counter(_COUNTED[token] for token, name in held if (token, name) not in tagged.wanted)
+    gone = Counter(_COUNTED[token] for token, name in held if (token, name) not in wanted)
     large = [f"{n} of {totals[kind]} {kind}" for kind, n in gone.items() if n >= max(LARGE, totals[kind] * LARGE_SHARE)]
     return f"this run removes {' and '.join(large)} of stack {work.stack.name}" if large else None

@@ -184,10 +184,10 @@ class Runs:
         self.on_change(name)
 
 
-def deploy(folder: Path, *, refresh: bool = False, env: Mapping[str, str] | None = None) -> None:
-    """A whole `zonemesh up --all --yes`, for other commands."""
+def deploy(folder: Path, *, everything: bool = False, refresh: bool = False, env: Mapping[str, str] = {}) -> None:
+    """A whole `zonemesh up --yes`, for other commands."""
     fleet = Fleet(folder)
-    runs = Runs(fleet, fleet.stacks(), everything=True, refresh=refresh, env=env or {})
+    runs = Runs(fleet, fleet.stacks(), everything, refresh, env)
     runs.check()
     runs.up()
     runs.raise_failures()

@@ -61,9 +61,3 @@ def label_of(manifest: Manifest, environment: str) -> str:
     """A manifest's name, with its namespace where that is not the environment's."""
     namespace = manifest.metadata.namespace
     return manifest.name if namespace in (None, "", environment) else f"{namespace}/{manifest.name}"
-
-
-def part_name(origin: Manifest, zone: str | None, environment: str) -> str:
-    """The Pulumi name of the component that holds what a manifest provisions in a zone."""
-    label = label_of(origin, environment)
-    return zone if zone and origin.kind in ("Zone", "EventConfig") else f"{zone}/{label}" if zone else label

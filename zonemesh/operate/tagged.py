@@ -1,51 +1,46 @@
-"""Kong entities and Horizon subscriptions, as a stack's work wants them and as a state holds them."""
+"""Kong's entities and Horizon's subscriptions, as a stack's work wants them and as a state holds them."""
 
 from zonemesh.entities import Entity, as_json
-from zonemesh.operate.names import component_type
-from zonemesh.operate.stacks import part_name
 from zonemesh.operate.state import Resource, State, name_of
 from zonemesh.operate.work import Work
 from zonemesh.providers import horizon
-from zonemesh.providers.kong_mapping import KINDS, PARENTS, TYPES, name_for, place_of, properties_of
+from zonemesh.providers.kong_mapping import KINDS, PARENTS, TYPES, name_for, properties_of
 from zonemesh.providers.resource import Values
 from zonemesh.topology import Subscription
 
-Key = tuple[str, str]
-"""The type and the Pulumi name."""
+
+def wanted_by(work: Work) -> dict[tuple[str, str], Entity | Subscription]:
+    """By type and Pulumi name."""
+    gateways = ((name, work.estate.kong[name]) for name in work.stack.gateways)
+    entities = {(TYPES[one.kind], name_for(name, one.key)): one for name, wanted in gateways for one in wanted}
+    return {**entities, **{(horizon.SUBSCRIPTION, name): one for name, one in work.subscriptions.items()}}
 
 
-class Tagged:
-    def __init__(self, work: Work, state: State) -> None:
-        self._topology = work.estate.topology
-        self.wanted: dict[Key, Entity | Subscription] = {
-            (TYPES[entity.kind], name_for(gateway, entity.key)): entity
-            for gateway in work.stack.gateways
-            for entity in work.estate.kong[gateway]
-        }
-        self.wanted.update({(horizon.SUBSCRIPTION, name): one for name, one in work.subscriptions.items()})
-        tokens = {*KINDS, horizon.SUBSCRIPTION}
-        self.held = [((r["type"], name_of(r)), r) for r in state.resources if r["type"] in tokens]
+def held_in(state: State) -> list[Resource]:
+    tokens = {*KINDS, horizon.SUBSCRIPTION}
+    return [resource for resource in state.resources if resource["type"] in tokens and not resource.get("delete")]
 
-    def steps(self) -> int:
-        """About how many a run writes or deletes. IDs and secrets are not compared."""
-        kept = [(self.wanted[key], resource["inputs"]) for key, resource in self.held if key in self.wanted]
-        changed = (
-            any(type(old := inputs.get(name)) is type(new) and old != new for name, new in _inputs(one).items())
-            for one, inputs in kept
-        )
-        return len(self.wanted) + len(self.held) - 2 * len(kept) + sum(changed)
 
-    def all_stay(self) -> bool:
-        """Whether each one that is held keeps its URN, so that a run can leave them all as they are."""
-        return all(self._stays(key, resource) for key, resource in self.held)
+def steps(work: Work, state: State) -> int:
+    """About how many a run writes or deletes. IDs and secrets are not compared."""
+    wanted, held = wanted_by(work), {(r["type"], name_of(r)): r["inputs"] for r in held_in(state)}
+    changed = (
+        any(type(old := held[key].get(name)) is type(new) and old != new for name, new in _inputs(wanted[key]).items())
+        for key in wanted.keys() & held.keys()
+    )
+    return len(wanted.keys() ^ held.keys()) + sum(changed)
 
-    def _stays(self, key: Key, resource: Resource) -> bool:
-        one = None if resource.get("delete") else self.wanted.get(key)
-        if not isinstance(one, Entity):
-            return one is not None
-        zone = self._topology.gateways[place_of(key[1])[0]].zone
-        name = part_name(one.origin, zone, self._topology.environment)
-        return str(resource["parent"]).endswith(f"${component_type(one.origin.kind)}::{name}")
+
+def servers_stay(work: Work, state: State) -> bool:
+    """Whether the work still has a provider for each Kong and Horizon that holds some, at the same address."""
+    topology, kong = work.estate.topology, work.estate.kong
+    kongs = {(name, topology.gateways[name].spec.admin.url.rstrip("/")) for name in work.stack.gateways if kong[name]}
+    horizons = {(s.backend, topology.backends[s.backend].url.rstrip("/")) for s in work.subscriptions.values()}
+    return all(
+        (r["provider"].split("::")[3], r["outputs"].get("kong")) in kongs
+        or (r["provider"].split("::")[3], r["outputs"].get("horizon")) in horizons
+        for r in held_in(state)
+    )
 
 
 def _inputs(one: Entity | Subscription) -> Values:

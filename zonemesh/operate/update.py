@@ -10,11 +10,11 @@ from datetime import UTC, datetime
 
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
+from zonemesh.operate import tagged
 from zonemesh.operate.engine import FOUNDATION, RECOVERY, UNRECORDED, Engine
 from zonemesh.operate.revision import is_dirty, is_untouched, marked, needs_recovery
 from zonemesh.operate.stacks import Stack
 from zonemesh.operate.state import State
-from zonemesh.operate.tagged import Tagged
 from zonemesh.operate.work import Work
 
 WORTHWHILE = 10_000
@@ -34,13 +34,14 @@ def update(engine: Engine, work: Work, secrets: str | None, refresh: bool) -> No
     elif refresh:
         engine.refresh()
 
-    tagged = Tagged(work, engine.state() if recovering or refresh else work.state)
+    state = engine.state() if recovering or refresh else work.state
     idempotent = work.estate.manifests.settings.kong_plugin != "official"
-    saved = tagged.steps() * max(len(tagged.wanted), len(work.state.resources)) if idempotent else 0
+    steps = tagged.steps(work, state) if idempotent else 0
+    saved = steps * max(steps, len(state.resources))
     unrecorded = True
     if saved > WORTHWHILE and not refresh and _only_entities_change(work, secrets):
         _mark(engine)
-    elif saved > WORTHWHILE + STEPS_PER_RUN * len(tagged.held) and tagged.all_stay():
+    elif saved > WORTHWHILE + STEPS_PER_RUN * len(state.resources) and tagged.servers_stay(work, state):
         engine.up(FOUNDATION)
     else:
         unrecorded = False

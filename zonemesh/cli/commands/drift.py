@@ -89,7 +89,7 @@ def adopt(
         typer.echo("Deploying...", err=True)
         deploy(folder, refresh=True, env={ADOPT: "1"})
         if any(finding.kind == "client" for finding in taken):
-            deploy(folder)  # An import leaves a client's expiry out of the state.
+            deploy(folder, everything=True)  # An import leaves a client's expiry out of the state.
         typer.echo(f"Adopted. `zonemesh drift {folder}` shows what is left beside ours.", err=True)
 
 
