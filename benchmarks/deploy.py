@@ -161,6 +161,15 @@ def medium(seed: int) -> None:
             for command in ("drift", "verify", "status"):
                 measure.alone(f"`zonemesh {command}`, M, deployed", zonemesh(rig, command))
             measure.alone("`zonemesh secrets`, M", measure.run("zonemesh", "secrets", rig.folder, cwd=rig.project))
+            rotation = measure.run("zonemesh", "secrets", "rotate", rig.folder, "team0--app0", "--yes", cwd=rig.project)
+            measure.alone("`zonemesh secrets rotate`, M, `perZone`", rotation)
+            newcomers = [estates.application(f"new{number}", "late", "zone1") for number in range(30)]
+            apis = [
+                estates.api_exposure(one, f"/late/{one['metadata']['name']}/v{n}") for one in newcomers for n in (1, 2)
+            ]
+            rig.write("batch.yaml", [*newcomers, *apis])
+            measure.alone("`zonemesh preview` of 30 applications with 60 APIs, M", zonemesh(rig, "preview"))
+            measure.alone("`zonemesh up` of those", zonemesh(rig, "up", "--yes"))
 
 
 def small(seed: int) -> None:
