@@ -59,7 +59,8 @@ def secrets_in(value: Any) -> Iterator[Secret]:
         yield from secrets_in(value.value)
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from secrets_in(item)
+            if item and type(item) is not str:
+                yield from secrets_in(item)
 
 
 def as_json(value: Any, reveal: Callable[[Secret], str]) -> Any:

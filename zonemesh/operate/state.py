@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -30,19 +31,21 @@ def environment_for_pulumi() -> dict[str, str]:
 
 
 def pulumi(project: Path, *arguments: str, stdin: str = "") -> str:
-    """One short command. Not the Automation API, whose import alone takes longer than most of these."""
-    try:
-        done = subprocess.run(
-            ["pulumi", "--non-interactive", *arguments],
-            cwd=project,
-            env=environment_for_pulumi(),
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            check=False,
-        )
-    except FileNotFoundError:
-        raise Failure("the Pulumi CLI is not on PATH; install it, or rehearse with `zonemesh sandbox up`") from None
+    """One short command. Not the Automation API, whose import alone takes longer than most of these.
+
+    It runs under `nice`, since several may run beside our one thread that needs their answers only at its end.
+    """
+    if not shutil.which("pulumi"):
+        raise Failure("the Pulumi CLI is not on PATH; install it, or rehearse with `zonemesh sandbox up`")
+    done = subprocess.run(
+        ["nice", "-n", "7", "pulumi", "--non-interactive", *arguments],
+        cwd=project,
+        env=environment_for_pulumi(),
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
     if done.returncode:
         fault = NoSuchStack if re.search("no stack named|unknown stack", done.stderr) else Failure
         raise fault(f"`pulumi {' '.join(arguments)}` failed: {done.stderr.strip().removeprefix('error: ')}")
