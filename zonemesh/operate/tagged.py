@@ -1,11 +1,11 @@
 """Kong's entities and Horizon's subscriptions, as a stack's work wants them and as a state holds them."""
 
 from zonemesh.entities import Entity, as_json
+from zonemesh.operate.stacks import Stack
 from zonemesh.operate.state import Resource, State, name_of
 from zonemesh.operate.work import Work
 from zonemesh.providers import horizon
 from zonemesh.providers.kong_mapping import KINDS, PARENTS, TYPES, name_for, properties_of
-from zonemesh.providers.resource import Values
 from zonemesh.topology import Subscription
 
 
@@ -22,12 +22,9 @@ def held_in(state: State) -> list[Resource]:
 
 
 def steps(work: Work, state: State) -> int:
-    """About how many a run writes or deletes. IDs and secrets are not compared."""
-    wanted, held = wanted_by(work), {(r["type"], name_of(r)): r["inputs"] for r in held_in(state)}
-    changed = (
-        any(type(old := held[key].get(name)) is type(new) and old != new for name, new in _inputs(wanted[key]).items())
-        for key in wanted.keys() & held.keys()
-    )
+    """About how many a run writes, deletes or records anew."""
+    wanted, held = wanted_by(work), {(r["type"], name_of(r)): r for r in held_in(state)}
+    changed = (_differs(wanted[key], held[key], work.stack) for key in wanted.keys() & held.keys())
     return len(wanted.keys() ^ held.keys()) + sum(changed)
 
 
@@ -43,7 +40,12 @@ def servers_stay(work: Work, state: State) -> bool:
     )
 
 
-def _inputs(one: Entity | Subscription) -> Values:
-    if isinstance(one, Subscription):
-        return horizon.properties_of(one.payload)
-    return properties_of(one.kind, {key: value for key, value in as_json(one.body, str).items() if key not in PARENTS})
+def _differs(one: Entity | Subscription, resource: Resource, stack: Stack) -> bool:
+    """IDs and secrets are not compared."""
+    if isinstance(one, Entity):
+        new = properties_of(one.kind, {k: value for k, value in as_json(one.body, str).items() if k not in PARENTS})
+    elif len(resource.get("dependencies", ())) == sum(gateway in stack.gateways for gateway, _ in one.routes):
+        new = horizon.properties_of(one.payload)
+    else:  # After `move`, more of its routes are in its own stack.
+        return True
+    return any(type(old := resource["inputs"].get(name)) is type(value) and old != value for name, value in new.items())
