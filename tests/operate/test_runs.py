@@ -78,6 +78,8 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig):
     plain("dataplane3")
     plain("dataplane1")
     assert subscriptions(rig).keys() == SUBSCRIBERS
+    rig.pulumi("preview", "--expect-no-changes", stack="dev.dataplane1")
+    assert rig.changes(stack="dev.dataplane1") == {}
     others = kongs(rig, ZONES[:2]), subscriptions(rig)
 
     # The peer's update fails half-way, and its manifests go back to what they were.
