@@ -1,6 +1,7 @@
 """The Pulumi program: load, guard, provision, export. The only module that knows which stack it runs in."""
 
 import asyncio
+import atexit
 import gc
 import os
 from collections.abc import Iterator, Mapping
@@ -30,6 +31,7 @@ MAX_WARNINGS = 20
 async def program() -> Mapping[str, Any]:
     """For `pulumi.run`: deploys `stacks/<env>` to the stack `<env>` or `<env>.<zone>`."""
     gc.disable()  # collection costs a quarter of the run and frees next to nothing
+    atexit.register(gc.freeze)  # or Python's exit would collect after all
     pulumi.log.debug = lambda *_, **__: None  # the SDK makes several blocking calls of this for each resource
     folder = Path(os.environ.get(engine.MANIFESTS) or Path("stacks", pulumi.get_stack().partition(".")[0]))
     mode = os.environ.get(engine.MODE)

@@ -4,6 +4,7 @@ import json
 import shutil
 
 from tests.example import PER_ZONE, SUBSCRIBERS, ZONES, clients, issuers, kongs, ran, routes, specs, subscriptions, up
+from zonemesh.operate import engine
 
 STACKS = {"dev", *(f"dev.{zone}" for zone in ZONES)}
 
@@ -61,7 +62,7 @@ def test_per_zone_equals_single_and_state_moves_between_them(rig):
     assert subscriptions(rig) == {}
 
 
-def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig):
+def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig, monkeypatch):
     def plain(zone, **options):
         return rig.pulumi("up", "--yes", "--skip-preview", stack=f"dev.{zone}", **options)
 
@@ -105,6 +106,15 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig):
     assert "dev.dataplane1" in ran(up(rig, "--without", "dataplane3"))
     assert (kongs(rig, ZONES[:2]), subscriptions(rig)) == others
     checkpoint.write_bytes(intact)
+
+    # The peer is in the middle of a checkpoint, until the first attempt to read it has failed.
+    attributes, diagnosis = checkpoint.with_suffix(".json.attrs"), engine._diagnosis
+    written = attributes.read_bytes()
+    attributes.write_bytes(b"")
+    monkeypatch.setattr(engine, "_diagnosis", lambda *told: attributes.write_bytes(written) and diagnosis(*told))
+    engine.Engine(rig.project, rig.folder, "dev.dataplane1").up()
+    assert attributes.read_bytes() == written
+    assert subscriptions(rig)["shop--notifier"]["eventRetentionTime"]
 
     # dataplane3 leaves the manifests, and a zone that has no stack or server yet joins.
     shutil.rmtree(rig.folder / "teams/shop")

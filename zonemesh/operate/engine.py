@@ -125,7 +125,7 @@ class Engine:
             except CommandError:
                 raise Failure(_diagnosis(lines, errors)) from None
 
-        self._unlocked(run)
+        self._unlocked(lambda: _despite_writers(run))
         return "\n".join(lines)
 
     def _unlocked(self, action: Callable[[], None]) -> None:
@@ -140,6 +140,17 @@ class Engine:
                 raise Failure(f"{failure}\nIf that run has ended: pulumi cancel --stack {self.stack}") from None
             pulumi(self.project, "cancel", "--yes", "--stack", self.stack)
             action()
+
+
+def _despite_writers(run: Callable[[], None]) -> None:
+    """On a file backend, a peer is unreadable for a moment at each checkpoint. A run reads its peers first."""
+    for _ in range(3):
+        try:
+            return run()
+        except Failure as failure:
+            if not re.search("failed to load checkpoint: .*EOF", str(failure)):
+                raise
+    return run()
 
 
 def _without_checkpoints() -> dict[str, str]:
