@@ -47,7 +47,7 @@ def project_settings(project: Path) -> Mapping[str, Any]:
 
 
 def config_file(project: Path, stack: str) -> Path:
-    return Path(project, project_settings(project).get("stackConfigDir", ""), f"Pulumi.{stack}.yaml")
+    return Path(project, project_settings(project).get("stackConfigDir") or "", f"Pulumi.{stack}.yaml")
 
 
 def configured(project: Path, environment: str) -> set[str]:
