@@ -239,5 +239,4 @@ def inputs_digest(folder: Path, estate: Estate, stack: Stack, secrets: Iterable[
 
 @cache
 def _key(passphrase: str, salt: str) -> bytes:
-    """About as costly to guess as the key that Pulumi makes from the same passphrase."""
-    return hashlib.scrypt(passphrase.encode(), salt=f"zonemesh {salt}".encode(), n=2**14, r=8, p=1)
+    return hashlib.scrypt(passphrase.encode(), salt=f"zonemesh {salt}".encode(), n=2**15, r=8, p=1, maxmem=2**26)
