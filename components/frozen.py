@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pulumi
 
-from zonemesh.operate.state import State, name_of
+from zonemesh.operate.state import State, name_of, provider_of
 from zonemesh.operate.tagged import held_in
 
 
@@ -21,7 +21,7 @@ def freeze(state: State, made: Mapping[tuple[str, str], pulumi.Resource]) -> Non
         return known[urn]
 
     for old in held_in(state):
-        provider = known[old["provider"].rpartition("::")[0]]
+        provider = known[provider_of(old)]
         assert isinstance(provider, pulumi.ProviderResource)
         opts = pulumi.ResourceOptions(
             parent=component(old["parent"]),

@@ -13,7 +13,7 @@ from zonemesh import manifests as m
 from zonemesh.entities import Entity, as_json, secrets_in
 from zonemesh.operate.gateways import access_to, credentials_of
 from zonemesh.operate.secrets import unwrapped
-from zonemesh.operate.state import State, name_of
+from zonemesh.operate.state import State, name_of, provider_of
 from zonemesh.providers import kong_mapping as mapping
 from zonemesh.providers.kong_access import MARK, Access, is_ours
 from zonemesh.providers.kong_mapping import PARENTS, PROPERTY, PROVIDER, TYPES, is_guard
@@ -181,7 +181,7 @@ class KongWriter:
         """The engine empties a removed gateway through its stored provider, whose secret this run may have rotated."""
 
         def departing(state: State) -> list[Mapping[str, Any]]:
-            used = {resource.get("provider", "").rpartition("::")[0] for resource in state.resources}
+            used = {provider_of(resource) for resource in state.resources}
             return [
                 old
                 for old in state.of_type(PROVIDER)

@@ -90,6 +90,11 @@ def name_of(resource: Resource) -> str:
     return str(resource["urn"].split("::", 3)[3])
 
 
+def provider_of(resource: Resource) -> str:
+    """The URN of its provider, or nothing for a component."""
+    return str(resource.get("provider", "").rpartition("::")[0])
+
+
 @dataclass(frozen=True)
 class State:
     deployment: Mapping[str, Any] = field(default_factory=dict)

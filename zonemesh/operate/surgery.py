@@ -11,7 +11,7 @@ from zonemesh.operate.names import REVISION
 from zonemesh.operate.revision import needs_recovery
 from zonemesh.operate.secrets import LABEL, NEXT, SECRET, Store, config_key, name_of_secret
 from zonemesh.operate.stacks import is_split, own_zones, stack_of
-from zonemesh.operate.state import REFERENCE, ROOT, Resource, State, name_of
+from zonemesh.operate.state import REFERENCE, ROOT, Resource, State, name_of, provider_of
 
 
 def moves(fleet: Fleet) -> dict[str, tuple[str, str]]:
@@ -96,7 +96,7 @@ def _with_needs(state: State, zone: str, secrets: Collection[str]) -> list[Resou
     taken.update(secret["urn"] for secret in state.of_type(SECRET) if name_of(secret) in secrets)
     for resource in reversed(state.resources):
         if resource["urn"] in taken:
-            needs = resource.get("parent"), _provider(resource), *resource.get("dependencies", ())
+            needs = resource.get("parent"), provider_of(resource), *resource.get("dependencies", ())
             taken.update(urn for urn in needs if urn and not zones[urn])
     return _consistent([r for r in state.resources if r["urn"] in taken])
 
@@ -124,7 +124,7 @@ def _merged(ours: list[Resource], arriving: list[Resource]) -> list[Resource]:
     ids = {r["urn"]: r.get("id") for r in (*arriving, *ours)}
     held = {r["urn"] for r in ours}
     return ours + [
-        {**r, "provider": f"{provider}::{ids[provider]}"} if (provider := _provider(r)) else r
+        {**r, "provider": f"{provider}::{ids[provider]}"} if (provider := provider_of(r)) else r
         for r in arriving
         if r["urn"] not in held
     ]
@@ -135,10 +135,6 @@ def _renamed(resources: list[Resource], source: str, target: str) -> list[Resour
     text = json.dumps(resources).replace(f'"{root}"', f'"{root.removesuffix(source)}{target}"')
     renamed: list[Resource] = json.loads(text.replace(f'"urn:pulumi:{source}::', f'"urn:pulumi:{target}::'))
     return renamed
-
-
-def _provider(resource: Resource) -> str:
-    return str(resource.get("provider", "").rpartition("::")[0])
 
 
 def _stack_name(resource: Resource) -> str:
