@@ -17,7 +17,7 @@ from zonemesh.providers.keycloak import SCOPE, SCOPE_DESCRIPTION, Admin, attribu
 from zonemesh.providers.ownership import is_adopting
 from zonemesh.providers.resource import Values
 from zonemesh.providers.zonemesh import KEYCLOAK, REALM_SETTINGS, client_fields, record_of
-from zonemesh.topology import Client, Realm, Zone
+from zonemesh.topology import Client, Realm, ResolvedZone
 
 from .secrets import Secrets
 
@@ -32,7 +32,7 @@ class KeycloakWriter:
 
     def __init__(
         self,
-        zone: Zone,
+        zone: ResolvedZone,
         realms: Sequence[Realm],
         clients: Sequence[Client],
         secrets: Secrets,

@@ -15,7 +15,7 @@ _FORCE = {"pulumi.com/patchForce": "true"}
 
 
 class KubernetesWriter:
-    def __init__(self, zone: topology.Zone, context: str, parent: pulumi.Resource) -> None:
+    def __init__(self, zone: topology.ResolvedZone, context: str, parent: pulumi.Resource) -> None:
         self._zone = zone
         self._environment = {ENVIRONMENT_LABEL: zone.namespace.removesuffix(f"--{zone.name}")}
         self._labels = {**self._environment, _ZONE_LABEL: zone.name}

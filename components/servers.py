@@ -36,7 +36,7 @@ class Servers:
         self._client_secrets: dict[tuple[str | None, str], pulumi.Output[str]] = {}
         self._routes: dict[tuple[str, str], pulumi.Resource] = {}
 
-    def _keycloak(self, zone: str) -> "KeycloakWriter":
+    def _keycloak(self, zone: str) -> KeycloakWriter:
         from .keycloak import KeycloakWriter  # slow to import, and some stacks have no zone
 
         realms = [realm for realm in self._topology.realms if realm.zone == zone]

@@ -15,7 +15,7 @@ def outside_any_sandbox(monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 @pytest.fixture(scope="session")
-def pool(tmp_path_factory: pytest.TempPathFactory) -> Iterator["Pool"]:
+def pool(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Pool]:
     from tests.rig import Pool
     from zonemesh.sandbox.processes import guarded
 
@@ -25,7 +25,7 @@ def pool(tmp_path_factory: pytest.TempPathFactory) -> Iterator["Pool"]:
 
 
 @pytest.fixture
-def rig(pool: "Pool", tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator["Rig"]:
+def rig(pool: Pool, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Rig]:
     from tests.rig import Rig
 
     with Rig(tmp_path.resolve() / "rig", pool, monkeypatch) as rig:

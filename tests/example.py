@@ -1,4 +1,4 @@
-"""Edits to a rig's copy of `stacks/dev`, and what its servers hold."""
+"""Edits to a rig's copy of `tests/environments/three-zones`, and what its servers hold."""
 
 import json
 from contextlib import contextmanager

@@ -39,7 +39,7 @@ class OneZone:
     more: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def on(cls, rig: Any, monkeypatch: Any, **attributes: Any) -> "OneZone":
+    def on(cls, rig: Any, monkeypatch: Any, **attributes: Any) -> OneZone:
         keycloak = rig.keycloak("north")
         rig.relocate = False
         monkeypatch.setenv("NORTH_PASSWORD", keycloak.password)
@@ -47,11 +47,11 @@ class OneZone:
         return cls(rig.folder, admin, {"main": rig.kong("north-main").url}, **attributes).write()
 
     @classmethod
-    def offline(cls, folder: Path, **attributes: Any) -> "OneZone":
+    def offline(cls, folder: Path, **attributes: Any) -> OneZone:
         admin = {"url": "https://idp.example.com/auth/admin/realms", "userName": "admin", "password": ""}
         return cls(folder, admin, {"main": "https://admin.example.com"}, **attributes).write()
 
-    def write(self) -> "OneZone":
+    def write(self) -> OneZone:
         common = {"identityProviderRef": "idp"}
         zone = {
             "visibility": self.visibility,

@@ -1,7 +1,7 @@
 """The `rig` fixture: a sandbox for one test, on the real Pulumi CLI and real Keycloak. Using it marks a test `live`.
 
     def test_a_zone_deploys(rig):
-        rig.copy("stacks/dev")                            # or rig.write("zone.yaml", text or documents)
+        rig.copy()                                        # or rig.write("zone.yaml", text or documents)
         rig.pulumi("up", "--yes")                         # on stack `rig.stack`, made if need be
         rig.edit("zones.yaml", "World", "Enterprise")
         rig.zonemesh("up", rig.folder, "--yes")
@@ -54,13 +54,13 @@ import yaml
 from tests.servers import Keycloak, Kong, Pool, RealKong
 from zonemesh import manifests, topology
 from zonemesh.errors import Failure
-from zonemesh.operate.relocation import Addresses
 from zonemesh.operate.workspace import SANDBOX
 from zonemesh.sandbox import project
 from zonemesh.sandbox.cluster import Cluster
 from zonemesh.sandbox.horizon import HorizonStandIn
 from zonemesh.sandbox.needs import Needs
 from zonemesh.sandbox.processes import free_port, guarded
+from zonemesh.sandbox.relocation import Addresses
 from zonemesh.sandbox.serving import Admit, StandIn, anyone
 from zonemesh.sandbox.stand_ins import Admission, admit
 
@@ -103,7 +103,7 @@ class Rig:
     def relocate(self, wanted: bool) -> None:
         self._monkeypatch.setenv(SANDBOX, str(self.home) if wanted else "")
 
-    def copy(self, source: str | Path) -> None:
+    def copy(self, source: str | Path = "tests/environments/three-zones") -> None:
         """A folder of manifests, relative to the repository."""
         shutil.copytree(ROOT / source, self.folder, dirs_exist_ok=True)
 

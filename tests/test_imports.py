@@ -38,7 +38,7 @@ def test_a_pure_stage_imports_only_itself_and_earlier_stages(stage):
         ("zonemesh", COMPONENTS),
         ("components", (*COMPONENTS, "zonemesh.sandbox", "zonemesh.cli")),
         ("zonemesh/review", (*PULUMI, "zonemesh.sandbox", "zonemesh.cli")),
-        ("zonemesh/operate", ("zonemesh.sandbox", "zonemesh.cli")),
+        ("zonemesh/operate", ("zonemesh.cli",)),
         ("zonemesh/providers", ("zonemesh.sandbox", "zonemesh.cli", "zonemesh.operate", "zonemesh.review")),
     ],
 )

@@ -25,7 +25,7 @@ def reverse_files_and_keys(rig):
 
 
 def test_zones_come_change_and_go(rig):
-    rig.copy("stacks/dev")
+    rig.copy()
     rig.autostart = False
     assert {"dataplane1-standard/publish", "dataplane3/dev"} <= set(rig.changes()["create"]), "no server runs yet"
     rig.autostart = True
@@ -39,7 +39,7 @@ def test_zones_come_change_and_go(rig):
     rig.pulumi("up", "--yes", "--skip-preview", "--refresh")
     assert rig.changes() == {}
     (rig.folder / "a.yaml").unlink()
-    rig.copy("stacks/dev")
+    rig.copy()
 
     # A gateway and a managed route are added; dataplane3 gets a Horizon, and the exposure's zone moves over to it.
     with specs(rig, "zones/dataplane2.yaml") as spec:
@@ -69,7 +69,7 @@ def test_zones_come_change_and_go(rig):
     assert {"callback--dataplane1", "callback--dataplane2"} <= routes(rig, "dataplane3")
     assert (subscriptions(rig), subscriptions(rig, "dataplane3").keys()) == ({}, SUBSCRIBERS)
 
-    rig.copy("stacks/dev")
+    rig.copy()
     rig.pulumi("up", "--yes", "--skip-preview", env={"ZONEMESH_CONFIRM_REMOVAL": "dev"})
     assert kongs(rig) == fresh
     assert not any(rig.kong("dataplane2-ai").snapshot().values())
@@ -78,7 +78,7 @@ def test_zones_come_change_and_go(rig):
     rig.edit("environment.yaml", "realmName: dev", "realmName: other")
     refused = rig.pulumi("up", "--yes", "--skip-preview", check=False)
     assert "realmName cannot change from dev to other" in refused.output
-    rig.copy("stacks/dev")
+    rig.copy()
     shutil.rmtree(rig.folder / "teams/shop")
     (rig.folder / "zones/dataplane3.yaml").unlink()
     refused = rig.pulumi("up", "--yes", "--skip-preview", check=False)
@@ -100,7 +100,7 @@ def test_subscriptions_follow_approval_visibility_and_mesh(rig):
     def decide(subscription, *action):
         rig.zonemesh("approve", rig.folder, subscription, *action, "--name", "Owner", "--email", "owner@example.com")
 
-    rig.copy("stacks/dev")
+    rig.copy()
     rig.edit("teams/logistics/dispatch.yaml", "[depot, shop]", "[depot]")
     decide("notifier--parcel-shipped")
     rig.provide()

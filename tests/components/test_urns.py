@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def test_the_examples_urns_stay_and_a_first_preview_needs_no_server(rig):
-    rig.copy("stacks/dev")
+    rig.copy()
     rig.autostart = False
     steps = json.loads(rig.pulumi("preview", "--json").stdout)["steps"]
     urns = sorted(step["urn"].removeprefix("urn:pulumi:dev::zonemesh::") for step in steps)

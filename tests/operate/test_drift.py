@@ -16,7 +16,7 @@ def test_what_was_done_by_hand_is_reported_and_repaired(rig):
         assert found["errors"] == []
         return done.returncode, {(f["change"], f["kind"], f["name"].partition(" ")[0]) for f in found["drift"]}, found
 
-    rig.copy("stacks/dev")
+    rig.copy()
     rig.zonemesh("up", rig.folder, "--yes")
     kong, horizon = rig.kong("dataplane1-standard"), rig.horizon("dataplane1")
     kong.call("POST", "/services", {"name": "theirs", "host": "theirs.example.com"})

@@ -19,7 +19,7 @@ def writes(rig):
 
 
 def test_per_zone_equals_single_and_state_moves_between_them(rig):
-    rig.copy("stacks/dev")
+    rig.copy()
     rig.write("settings.yaml", PER_ZONE)
     first = up(rig)
     assert {stack: outcome["runs"] for stack, outcome in first.items()} == dict.fromkeys(STACKS, 1)
@@ -66,7 +66,7 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig, monkeypatch):
     def plain(zone, **options):
         return rig.pulumi("up", "--yes", "--skip-preview", stack=f"dev.{zone}", **options)
 
-    rig.copy("stacks/dev")
+    rig.copy()
     rig.write("settings.yaml", PER_ZONE)
     assert "wait until zone dataplane3" in plain("dataplane1").output
     assert subscriptions(rig).keys() == {"depot--ledger"}
@@ -89,7 +89,7 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig, monkeypatch):
     kong.intercept = lambda request: (400, {}) if b'"name": "publish"' in request.body else None
     assert plain("dataplane3", check=False).returncode
     kong.intercept = lambda request: None
-    rig.copy("stacks/dev")
+    rig.copy()
     assert ran(up(rig)) == {"dev.dataplane3", "dev"}
     assert kongs(rig) == before
 
@@ -136,7 +136,7 @@ def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig, monkeypatch):
 
 
 def test_two_repositories_mesh_and_carry_an_approved_subscription(rig):
-    rig.copy("stacks/dev")
+    rig.copy()
     shutil.rmtree(rig.folder / "teams/depot")
     for file in ("zones/dataplane2.yaml", "teams/logistics/tracker.yaml", "teams/shop/storefront.yaml"):
         (rig.folder / file).unlink()

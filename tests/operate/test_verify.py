@@ -54,7 +54,7 @@ def the_tour_shows_lines_that_work(rig, capsys):
 
 
 def test_finds_what_is_planted_in_a_deployed_mesh(rig, capsys):
-    rig.copy("stacks/dev")
+    rig.copy()
     up_warns_and_succeeds(rig)
     assert failures(rig) == {}
     if not REAL_KONG:

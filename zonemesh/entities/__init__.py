@@ -9,7 +9,7 @@ from zonemesh.entities.guard import guards
 from zonemesh.entities.values import GUARD, KINDS, Encoded, Entity, Estate, Kind, as_json, secrets_in
 from zonemesh.errors import Problem, warnings_of
 from zonemesh.manifests import Manifests
-from zonemesh.topology import Consumer, Gateway, Route, Topology
+from zonemesh.topology import Consumer, Gateway, GatewayRoute, Topology
 
 __all__ = ["GUARD", "KINDS", "Encoded", "Entity", "Estate", "Kind", "as_json", "build", "secrets_in"]
 
@@ -42,7 +42,7 @@ _THROUGH_JUMPER = (
 
 def build(manifests: Manifests, topology: Topology) -> Estate:
     """Raises Invalid with every problem of every gateway."""
-    routes: dict[str, list[Route]] = defaultdict(list)
+    routes: dict[str, list[GatewayRoute]] = defaultdict(list)
     consumers: dict[str, list[Consumer]] = defaultdict(list)
     for route in topology.routes:
         routes[route.gateway].append(route)
@@ -57,7 +57,11 @@ def build(manifests: Manifests, topology: Topology) -> Estate:
 
 
 def _kong(
-    environment: str, gateway: Gateway, routes: Sequence[Route], consumers: Sequence[Consumer], problems: list[Problem]
+    environment: str,
+    gateway: Gateway,
+    routes: Sequence[GatewayRoute],
+    consumers: Sequence[Consumer],
+    problems: list[Problem],
 ) -> tuple[Entity, ...]:
     drafts = [Draft.of(environment, gateway, route, problems) for route in routes]
     entities = [entity for consumer in consumers for entity in _consumer(environment, consumer)]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
@@ -11,10 +10,7 @@ from zonemesh.entities.draft import JUMPER, Draft, blame, problem
 from zonemesh.entities.plugins import DENY_ALL, MESH_CONSUMER
 from zonemesh.entities.values import GUARD
 from zonemesh.errors import Problem
-from zonemesh.topology import Consumer, Gateway, Route
-
-K = TypeVar("K")
-T = TypeVar("T", bound=Route | Consumer)
+from zonemesh.topology import Consumer, Gateway, GatewayRoute
 
 _ADMIN_PATH = "/admin-api"
 _RESERVED_CONSUMERS = {
@@ -26,11 +22,11 @@ _RESERVED_CONSUMERS = {
 }
 
 
-def _named(item: Route | Consumer) -> str:
+def _named(item: GatewayRoute | Consumer) -> str:
     return f"{item.origin.kind} {item.origin.name!r}"
 
 
-def _repeats(keyed: Iterable[tuple[K, T]]) -> Iterator[tuple[T, T, K]]:
+def _repeats[K, T: GatewayRoute | Consumer](keyed: Iterable[tuple[K, T]]) -> Iterator[tuple[T, T, K]]:
     """For each key with several claimants: one that must give way, the one that keeps it, and the key."""
     first: dict[K, T] = {}
     rivals: dict[K, list[T]] = defaultdict(list)
@@ -104,5 +100,5 @@ def captured_paths(gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Proble
             outer = outer.rpartition("/")[0]
 
 
-def _application(route: Route) -> tuple[object, object]:
+def _application(route: GatewayRoute) -> tuple[object, object]:
     return route.origin.team, route.origin.metadata.labels.get(m.APPLICATION_LABEL)

@@ -9,7 +9,7 @@ from zonemesh import manifests as m
 from zonemesh.entities import plugins
 from zonemesh.entities.values import Encoded, Entity
 from zonemesh.errors import Problem
-from zonemesh.topology import Consumer, ConsumeRoute, Gateway, Route
+from zonemesh.topology import Consumer, ConsumeRoute, Gateway, GatewayRoute
 
 Address = tuple[str, str, int, str]
 """A Service's protocol, host, port and path."""
@@ -39,14 +39,14 @@ _WRITTEN_AS = {
 
 
 def problem(
-    at: Gateway | Route | Consumer | ConsumeRoute,
+    at: Gateway | GatewayRoute | Consumer | ConsumeRoute,
     path: str,
     message: str,
     fix: str,
     severity: Literal["error", "warning"] = "error",
 ) -> Problem:
     """A problem with the field `path` of a gateway object, placed in the manifest that the object comes from."""
-    origin, kind = at.origin, type(at).__name__
+    origin, kind = at.origin, "Route" if isinstance(at, GatewayRoute) else type(at).__name__
     if origin.kind != kind:
         known = _WRITTEN_AS.get(origin.kind, {})
         path = next((written for derived, written in known.items() if path.startswith(derived)), "spec")
@@ -107,7 +107,7 @@ def route_body(name: str, hosts: list[str], paths: list[str], tags: list[str]) -
 class Draft:
     environment: str
     gateway: Gateway
-    route: Route
+    route: GatewayRoute
     spec: m.RouteSpec
     problems: list[Problem]
     tags: list[str]
@@ -126,7 +126,7 @@ class Draft:
     """Jumper's config for the last hop: credentials, claims, load balancing."""
 
     @classmethod
-    def of(cls, environment: str, gateway: Gateway, route: Route, problems: list[Problem]) -> "Draft":
+    def of(cls, environment: str, gateway: Gateway, route: GatewayRoute, problems: list[Problem]) -> Draft:
         spec, tags = route.spec, [f"env--{environment}", f"route--{route.name}"]
         hosts = sorted(set(spec.hostnames))
         paths = sorted({form for path in spec.paths for form in kong_paths(path)})

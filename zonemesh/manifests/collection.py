@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from zonemesh.errors import Invalid, Problem, in_order, warnings_of
 from zonemesh.manifests.admin import Environment, Zone
@@ -18,8 +18,6 @@ _TEAM_KINDS = (
 )
 _NAMED_ALONE = ("Zone", "ZoneReference", "Gateway")
 """Stacks and URNs hold their names without a namespace."""
-
-Kind = TypeVar("Kind", bound=Manifest)
 
 
 class Manifests:
@@ -46,18 +44,20 @@ class Manifests:
         self.settings = next((settings.spec for settings in self.of(Settings)), SettingsSpec.model_construct())
 
     @classmethod
-    def from_objects(cls, objects: Iterable[Manifest], files: Mapping[str, str] | None = None) -> "Manifests":
+    def from_objects(cls, objects: Iterable[Manifest], files: Mapping[str, str] | None = None) -> Manifests:
         """Models built in Python. `files` has the text of the schemas and the CA bundle that they name."""
         given = list(objects)
         if not any(isinstance(one, Environment) for one in given):
             raise Invalid([no_environment("")])
         return cls(given, files or {}, warnings_of(check(given)))
 
-    def of(self, kind: type[Kind]) -> tuple[Kind, ...]:
+    def of[Kind: Manifest](self, kind: type[Kind]) -> tuple[Kind, ...]:
         """Sorted by name, those of other repositories last."""
         return cast(tuple[Kind, ...], self._kinds.get(kind.kind, ()))
 
-    def find(self, kind: type[Kind], reference: ObjectRef | str, near: Manifest | None = None) -> Kind | None:
+    def find[Kind: Manifest](
+        self, kind: type[Kind], reference: ObjectRef | str, near: Manifest | None = None
+    ) -> Kind | None:
         """The one object that a reference fits.
 
         Where several do, it is the one in the namespace of `near`, the referring object, or else our only one.
@@ -84,7 +84,7 @@ class Manifests:
     def ca_bundle(self) -> str | None:
         return self.file(self.settings.ca_bundle) if self.settings.ca_bundle else None
 
-    def replace(self, objects: Iterable[Manifest], warnings: Iterable[Problem] = ()) -> "Manifests":
+    def replace(self, objects: Iterable[Manifest], warnings: Iterable[Problem] = ()) -> Manifests:
         """The same folder with these objects in place of all of its own, and with further warnings."""
         return Manifests(objects, self.files, (*self.warnings, *warnings), self.contracts)
 

@@ -177,7 +177,7 @@ def _check_certificates(text: str) -> None:
         raise ValueError("holds a private key, where only certificates belong")
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text.encode("ascii", "ignore").decode())
-    except (ssl.SSLError, ValueError):
+    except ssl.SSLError, ValueError:
         raise ValueError("holds no valid PEM certificate") from None
 
 

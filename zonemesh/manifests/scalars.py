@@ -163,7 +163,7 @@ class Duration(str):
         return sum(float(number) * _UNITS[unit] for number, unit in _PERIOD.findall(self))
 
     @classmethod
-    def parse(cls, text: str) -> "Duration":
+    def parse(cls, text: str) -> Duration:
         if text != "0" and (not 0 < len(text) <= 64 or _PERIOD.sub("", text)):
             raise ValueError("must be a duration such as 90s, 1h30m or 720h, with the units h, m, s and ms (no days)")
         if cls(text).seconds > 2**63 / 1e9:

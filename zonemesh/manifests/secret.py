@@ -40,7 +40,7 @@ class Secret:
         return MASK if self.form == "clear" else self.written
 
     @classmethod
-    def parse(cls, value: object) -> "Secret":
+    def parse(cls, value: object) -> Secret:
         if isinstance(value, Secret):
             return value
         if not isinstance(value, str):

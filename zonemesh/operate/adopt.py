@@ -70,7 +70,7 @@ def in_kong(kong: Kong, entities: Sequence[Entity], reveal: Callable[[Secret], s
         if live := holdings.by_key.get(key_of(entity.kind, body)):
             matched[entity.kind, entity.key] = live
 
-    def finding(live: Live) -> "partial[Finding]":
+    def finding(live: Live) -> partial[Finding]:
         return partial(Finding, kong.access.title, live.kind[:-1], holdings.name(live))
 
     for live in (live for live in matched.values() if live.claim.mark != mark):

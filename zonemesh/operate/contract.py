@@ -8,7 +8,7 @@ from typing import Any
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
-from zonemesh.topology import Route, Subscription
+from zonemesh.topology import GatewayRoute, Subscription
 
 CONSUMERS = "consumers"
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
@@ -33,19 +33,19 @@ def opened(contract: Contract) -> Contract:
     """With its manifests as documents. A stack exports them as one text, which Pulumi stores many times faster."""
     try:
         return {**contract, "manifests": json.loads(contract["manifests"])}
-    except (KeyError, TypeError, ValueError, RecursionError):
+    except KeyError, TypeError, ValueError, RecursionError:
         raise Failure(f"the contract of zone {contract.get('zone')} holds no manifests in JSON") from None
 
 
-def _addresses(route: Route) -> list[str]:
+def _addresses(route: GatewayRoute) -> list[str]:
     return [host + path for host in route.spec.hostnames for path in route.spec.paths]
 
 
-def _issuers(route: Route) -> tuple[str, ...]:
+def _issuers(route: GatewayRoute) -> tuple[str, ...]:
     return route.spec.security.trusted_issuers if route.spec.security else ()
 
 
-def _facts(route: Route) -> list[str]:
+def _facts(route: GatewayRoute) -> list[str]:
     upstreams = (f"{u.scheme}://{u.hostname}:{u.port}{u.path}" for u in route.spec.backend.upstreams)
     return sorted({*_addresses(route), *_issuers(route), *(upstreams if route.spec.type == "proxy" else ())})
 
@@ -96,12 +96,12 @@ class Mesh:
             if not self._serves(route, sender, contracts[zone])
         }
 
-    def _serves(self, route: Route, sender: str, contract: Contract | None) -> bool:
+    def _serves(self, route: GatewayRoute, sender: str, contract: Contract | None) -> bool:
         """Trust in third zones does not count: the two sides may know different ones."""
         deployed = contract["ready"].get(f"{route.gateway}/{route.name}", ()) if contract else ()
         return set(_facts(route)).difference(deployed) <= self._all_lms_issuers - self._lms_issuers[sender]
 
-    def _next_hops(self, sender: str) -> Iterator[Route]:
+    def _next_hops(self, sender: str) -> Iterator[GatewayRoute]:
         for route in self._topology.routes:
             if route.spec.type != "primary" and self._zone_of(route.gateway) == sender:
                 failover = route.spec.traffic.failover
@@ -113,7 +113,7 @@ class Mesh:
         return self._topology.gateways[gateway].zone
 
     @cached_property
-    def _by_address(self) -> dict[str, Route]:
+    def _by_address(self) -> dict[str, GatewayRoute]:
         return {address: route for route in self._topology.routes if _issuers(route) for address in _addresses(route)}
 
     @cached_property

@@ -29,10 +29,10 @@ _LOCK = re.compile(r"created by \S+@(\S+) \(pid (\d+)\)")
 
 
 @cache
-def _command() -> "Future[PulumiCommand]":
+def _command() -> Future[PulumiCommand]:
     """In the background, since it takes as long as creating or marking a stack."""
 
-    def load() -> "PulumiCommand":
+    def load() -> PulumiCommand:
         from pulumi.automation import PulumiCommand
 
         class OnPath(PulumiCommand):

@@ -29,7 +29,7 @@ from zonemesh.providers.keycloak import (
 )
 from zonemesh.providers.resource import Values
 from zonemesh.providers.zonemesh import KEYCLOAK, REALM_SETTINGS, client_fields
-from zonemesh.topology import Client, Realm, Zone
+from zonemesh.topology import Client, Realm, ResolvedZone
 
 States = Mapping[str, State]
 
@@ -57,7 +57,7 @@ def adoptable(folder: Path, estate: Estate, states: States) -> list[Finding]:
 
 
 def _in_each_zone(
-    folder: Path, estate: Estate, states: States, look: Callable[["_Zone"], Iterable[Finding]]
+    folder: Path, estate: Estate, states: States, look: Callable[[_Zone], Iterable[Finding]]
 ) -> list[Finding]:
     stores, topology = Stores(folder, estate, states), estate.topology
     zones = [
@@ -76,7 +76,7 @@ def _in_each_zone(
 
 @dataclass
 class _Zone:
-    zone: Zone
+    zone: ResolvedZone
     realms: list[Realm]
     clients: list[Client]
     store: Store

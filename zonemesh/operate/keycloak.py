@@ -11,7 +11,7 @@ from zonemesh.operate.secrets import NEXT, Store, config_key, name_of_secret
 from zonemesh.providers.http import segment
 from zonemesh.providers.keycloak import OWNER, Admin, mark_of
 from zonemesh.providers.resource import Values
-from zonemesh.topology import Client, Realm, Zone
+from zonemesh.topology import Client, Realm, ResolvedZone
 
 REALM = "keycloak:index/realm:Realm"
 CLIENT_SCOPE = "keycloak:openid/clientScope:ClientScope"
@@ -40,13 +40,13 @@ def is_rover(client: Client) -> bool:
     return client.realm == client.client_id == ROVER
 
 
-def login_of(zone: Zone, password: Any, ca_bundle: str | None) -> dict[str, Any]:
+def login_of(zone: ResolvedZone, password: Any, ca_bundle: str | None) -> dict[str, Any]:
     server = zone.keycloak
     login = {"zone": zone.name, "url": server.base_url, "clientId": server.client_id, "userName": server.user_name}
     return login | {"password": password} | ({"caBundle": ca_bundle} if ca_bundle else {})
 
 
-def incoming_password(zone: Zone, store: Store) -> str | None:
+def incoming_password(zone: ResolvedZone, store: Store) -> str | None:
     """The new password of an unfinished rotation, if the server has it already."""
     key = config_key(zone.keycloak.password)
     if key and (password := store.config(key + NEXT)):
@@ -56,7 +56,7 @@ def incoming_password(zone: Zone, store: Store) -> str | None:
     return None
 
 
-def admin_of(zone: Zone, store: Store, password: str | None = None) -> Admin:
+def admin_of(zone: ResolvedZone, store: Store, password: str | None = None) -> Admin:
     password = password or incoming_password(zone, store) or store.value(zone.keycloak.password)
     return Admin(login_of(zone, password, store.estate.manifests.ca_bundle))
 
@@ -73,7 +73,7 @@ def policy_of(client: Client, realms: Iterable[Realm]) -> dict[str, int] | None:
     return periods_of(rotation) | ({} if client.origin.kind == "Application" else {"lifetime": 0})
 
 
-def wanted_realm(zone: Zone, realm: Realm) -> dict[str, Any]:
+def wanted_realm(zone: ResolvedZone, realm: Realm) -> dict[str, Any]:
     wanted = {
         "realm": realm.name,
         "owner": zone.namespace,
@@ -90,7 +90,7 @@ def wanted_client(client: Client) -> dict[str, Any]:
     return names | {"webOrigins": sorted(client.web_origins)}
 
 
-def representation(zone: Zone, wanted: Values) -> dict[str, Any]:
+def representation(zone: ResolvedZone, wanted: Values) -> dict[str, Any]:
     """A wanted client in Keycloak's own terms, without its secret."""
     origins = wanted["webOrigins"]
     return {
@@ -130,7 +130,7 @@ class Survey:
 
 def survey(
     admin: Admin,
-    zone: Zone,
+    zone: ResolvedZone,
     realms: Sequence[Realm],
     clients: Sequence[Client],
     half_made: Iterable[tuple[str, str]] = (),

@@ -164,7 +164,7 @@ def _kubernetes_secret(context: str, namespace: str, name: str) -> Mapping[str, 
         if error.status == 404:
             return {}
         raise Failure(f"cannot read {place}: {error.status} {error.reason}") from None
-    except (config.ConfigException, yaml.YAMLError):  # their text can quote the kubeconfig
+    except config.ConfigException, yaml.YAMLError:  # their text can quote the kubeconfig
         raise Failure(f"cannot read {place}: the kubeconfig has no such context, or cannot be used") from None
     except HTTPError:
         raise Failure(f"cannot read {place}: no trusted server answers at {settings.host}") from None

@@ -107,7 +107,7 @@ def read_sent(file: Path) -> Sent:
     try:
         text = file.read_text() if file.exists() else ""
         return {key: {k: float(at) for k, at in times.items()} for key, times in json.loads(text or "{}").items()}
-    except (OSError, ValueError, TypeError, AttributeError):
+    except OSError, ValueError, TypeError, AttributeError:
         raise Failure(f"{file} is not a record of sent reminders: remove it, or name another file") from None
 
 

@@ -9,10 +9,10 @@ from zonemesh.operate.secrets import LABEL, NEXT, Stores, config_key
 from zonemesh.operate.workspace import in_sandbox
 from zonemesh.providers.http import Refused
 from zonemesh.providers.zonemesh import generate
-from zonemesh.topology import Zone
+from zonemesh.topology import ResolvedZone
 
 
-def zone_administered_by(stores: Stores, secret: Secret) -> Zone | None:
+def zone_administered_by(stores: Stores, secret: Secret) -> ResolvedZone | None:
     return next((zone for zone in stores.estate.topology.zones.values() if zone.keycloak.password == secret), None)
 
 
@@ -65,7 +65,7 @@ def install(stores: Stores, secret: Secret) -> None:
     first.set(key, None)
 
 
-def rotate_admin_password(stores: Stores, zone: Zone) -> None:
+def rotate_admin_password(stores: Stores, zone: ResolvedZone) -> None:
     """Until the end the config holds both passwords, and every command uses the one that the server accepts."""
     secret, user = zone.keycloak.password, zone.keycloak.user_name
     key, own = _own_key(stores, secret), stores.holding(secret)[0]

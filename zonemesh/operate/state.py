@@ -72,12 +72,12 @@ class Reader:
             if stack not in self._states:
                 self._states[stack] = self._pool.submit(State.find, self.project, stack, decrypt=self._decrypt)
 
-    def state(self, stack: str) -> "State | None":
+    def state(self, stack: str) -> State | None:
         """None where the stack does not exist."""
         self.start([stack])
         return self._states[stack].result()
 
-    def states(self, stacks: Collection[str]) -> "dict[str, State]":
+    def states(self, stacks: Collection[str]) -> dict[str, State]:
         """One that does not exist yet is empty."""
         self.start(stacks)
         return {stack: self.state(stack) or State() for stack in stacks}
@@ -100,13 +100,13 @@ class State:
     deployment: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, project: Path, stack: str, *, decrypt: bool = False) -> "State":
+    def read(cls, project: Path, stack: str, *, decrypt: bool = False) -> State:
         """Secrets stay encrypted unless asked for. A decrypted state must never be logged or saved."""
         exported = pulumi(project, "stack", "export", "--stack", stack, *(["--show-secrets"] if decrypt else []))
         return cls(json.loads(exported).get("deployment") or {})
 
     @classmethod
-    def find(cls, project: Path, stack: str, *, decrypt: bool = False) -> "State | None":
+    def find(cls, project: Path, stack: str, *, decrypt: bool = False) -> State | None:
         try:
             return cls.read(project, stack, decrypt=decrypt)
         except NoSuchStack:
@@ -122,7 +122,7 @@ class State:
             stdin=json.dumps({"version": 3, "deployment": self.deployment}),
         )
 
-    def holding(self, resources: list[Resource]) -> "State":
+    def holding(self, resources: list[Resource]) -> State:
         return State({**self.deployment, "resources": resources})
 
     @property

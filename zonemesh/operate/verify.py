@@ -14,12 +14,12 @@ from urllib.parse import quote, urlsplit
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
-from zonemesh.operate.relocation import Addresses
 from zonemesh.operate.stacks import own_zones, stack_of
 from zonemesh.operate.workspace import SANDBOX, in_sandbox
 from zonemesh.providers.http import Reply, Server, Token
 from zonemesh.review.evaluate import Answer, decode, unsigned
-from zonemesh.topology import Client, Route, Zone
+from zonemesh.sandbox.relocation import Addresses
+from zonemesh.topology import Client, GatewayRoute, ResolvedZone
 from zonemesh.topology.addresses import join
 
 _DISCOVERY = "/.well-known/openid-configuration"
@@ -119,7 +119,7 @@ class _Prober:
             raise _Failed(f"GET {url} gave {_said(reply)} and not the document", self.restore)
         return reply.json
 
-    def of_zone(self, zone: Zone) -> Iterator[_Probe]:
+    def of_zone(self, zone: ResolvedZone) -> Iterator[_Probe]:
         urls = (url for preset in zone.presets for url in preset.spec.urls)
         for url in sorted({_origin(url) + join(url.base_path, "/zone-health") for url in urls}):
             yield Result(zone.name, "health", url), partial(self.health, url)
@@ -134,7 +134,7 @@ class _Prober:
             fix = f"check that the hostname leads to this zone's Kong; {self.restore}"
             raise _Failed(f"HEAD gave {reply.status}", fix)
 
-    def discovery(self, zone: Zone, issuer: str) -> None:
+    def discovery(self, zone: ResolvedZone, issuer: str) -> None:
         found = self.document(issuer + _DISCOVERY)
         presets = [preset for preset in zone.presets if preset.links.gateway_issuer == issuer]
         fix = f"mend issuerHostname, Keycloak's hostname or the realm's frontendUrl; {self.restore}"
@@ -189,7 +189,7 @@ class _Prober:
             raise _Failed("claim " + "; ".join(wrong), self.restore)
         self.tokens[str(claims.get("iss")), client.client_id] = client.zone, token
 
-    def of_route(self, route: Route, places: Collection[str | None]) -> Iterator[_Probe]:
+    def of_route(self, route: GatewayRoute, places: Collection[str | None]) -> Iterator[_Probe]:
         zone, spec = self.topology.gateways[route.gateway].zone, route.spec
         if zone in places and spec.security and spec.security.trusted_issuers and not spec.traffic.health_probe:
             yield (
@@ -197,7 +197,7 @@ class _Prober:
                 partial(self.protection, route, spec.security),
             )
 
-    def protection(self, route: Route, security: m.RouteSecurity) -> None:
+    def protection(self, route: GatewayRoute, security: m.RouteSecurity) -> None:
         """Each call is sent only once the one before was refused, so an open route gets no token."""
         url, zone = self.address(route), self.topology.gateways[route.gateway].zone
         if (reply := self.call(url)).status != 401:
@@ -224,7 +224,7 @@ class _Prober:
                     raise _Failed(f"the ACL does not refuse {client} ({_said(reply)})", self.restore)
                 break
 
-    def address(self, route: Route) -> str:
+    def address(self, route: GatewayRoute) -> str:
         """A preset's own address if the route has one, since a failover hostname may lead to another zone."""
         zone, hosts = self.topology.gateways[route.gateway].zone, route.spec.hostnames
         presets = [p for p in self.topology.zones[zone].presets if p.gateway == route.gateway] if zone else []

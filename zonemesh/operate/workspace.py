@@ -13,8 +13,8 @@ from zonemesh.errors import Failure
 
 if TYPE_CHECKING:
     from zonemesh.manifests import Manifests, Secret
-    from zonemesh.operate.relocation import Addresses
     from zonemesh.operate.state import Reader
+    from zonemesh.sandbox.relocation import Addresses
 
 SANDBOX = "ZONEMESH_SANDBOX"
 ADDRESSES = "addresses.json"
@@ -57,7 +57,7 @@ def configured(project: Path, environment: str) -> set[str]:
     return {stack for stack in stacks if stack.partition(".")[0] == environment}
 
 
-def head_start(folder: Path, *, decrypt: bool = False) -> "Reader":
+def head_start(folder: Path, *, decrypt: bool = False) -> Reader:
     """Begins to read the stacks that a folder probably has. Call it before the slow imports."""
     from zonemesh.operate.state import Reader
 
@@ -66,22 +66,22 @@ def head_start(folder: Path, *, decrypt: bool = False) -> "Reader":
     return reader
 
 
-def relocate(manifests: "Manifests") -> "Manifests":
+def relocate(manifests: Manifests) -> Manifests:
     """In a sandbox, the manifests with its addresses in place of the servers' own."""
     addresses = _addresses()
     return addresses.relocate(manifests) if addresses else manifests
 
 
-def throwaway(secret: "Secret") -> str | None:
+def throwaway(secret: Secret) -> str | None:
     """In a sandbox, the made-up value that stands for a reference. The real one must not be looked up."""
     addresses = _addresses()
     return addresses.value_of(secret) if addresses and secret.reference else None
 
 
-def _addresses() -> "Addresses | None":
+def _addresses() -> Addresses | None:
     if not in_sandbox():
         return None
-    from zonemesh.operate.relocation import Addresses
+    from zonemesh.sandbox.relocation import Addresses
 
     return Addresses.read(_sandbox())
 

@@ -57,7 +57,7 @@ class Server:
         url: str,
         *,
         ca_bundle: str | None = None,
-        token: "Token | None" = None,
+        token: Token | None = None,
         headers: Mapping[str, str] | None = None,
         timeout: float = 30,
     ) -> None:
@@ -115,7 +115,7 @@ class Server:
         raise Refused(f"{self} answered {method} {path or '/'} with {reply.status}{said}", reply.status)
 
     @cached_property
-    def _connection(self) -> "Connection":
+    def _connection(self) -> Connection:
         from zonemesh.providers.connection import Connection
 
         return Connection(str(self), self._parts, self._ca_bundle, self._timeout)
@@ -131,7 +131,7 @@ class Token:
         self._failure: Failure | None = None
 
     @classmethod
-    def of_client(cls, what: str, url: str, client_id: str, secret: str, ca_bundle: str | None = None) -> "Token":
+    def of_client(cls, what: str, url: str, client_id: str, secret: str, ca_bundle: str | None = None) -> Token:
         form = {"grant_type": "client_credentials", "client_id": client_id, "client_secret": secret}
         return cls(what, url, form, ca_bundle)
 

@@ -30,7 +30,7 @@ class Access:
     ca_bundle: str | None = None
 
     @classmethod
-    def of(cls, inputs: Values) -> "Access":
+    def of(cls, inputs: Values) -> Access:
         if not is_ours(inputs):
             raise Failure(
                 "the Settings ask for the official Kong plugin, but Pulumi.yaml names ours: "

@@ -33,7 +33,7 @@ class Live:
     claim: Claim
 
     @classmethod
-    def of(cls, kind: str, body: dict[str, Any]) -> "Live":
+    def of(cls, kind: str, body: dict[str, Any]) -> Live:
         tags = body.get("tags") or ()
         mark, owner = (next((t.removeprefix(p) for t in tags if t.startswith(p)), None) for p in (MARK, OWNER))
         body["tags"] = [tag for tag in tags if not tag.startswith((MARK, OWNER))]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from zonemesh import manifests as m
 from zonemesh.entities import GUARD, Estate
@@ -25,8 +25,6 @@ TITLES = {
 _DESTINATIONS = ("remote_api_url", "token_endpoint", "remoteApiUrl", "tokenEndpoint", "upstream")
 _PER_LINE = 25
 
-T = TypeVar("T")
-
 
 class Concern(NamedTuple):
     category: str
@@ -34,7 +32,7 @@ class Concern(NamedTuple):
     zones: tuple[str, ...] = ()
 
 
-def _alike(facts: Iterable[tuple[T, Key]], by_route: bool = True) -> Iterator[tuple[list[T], list[Key]]]:
+def _alike[T](facts: Iterable[tuple[T, Key]], by_route: bool = True) -> Iterator[tuple[list[T], list[Key]]]:
     """Subjects that are found in the same places, and those places."""
     places: dict[T, set[Key]] = defaultdict(set)
     for subject, key in facts:
@@ -216,7 +214,7 @@ def _events(changes: Sequence[Change]) -> Iterator[Concern]:
                 yield Concern("destination", f"{' → '.join(ends)} for the subscription of {who}", zones)
 
 
-def _by_label(estate: Estate | None, pick: Callable[[Estate], Iterable[tuple[m.Manifest, T]]]) -> dict[str, T]:
+def _by_label[T](estate: Estate | None, pick: Callable[[Estate], Iterable[tuple[m.Manifest, T]]]) -> dict[str, T]:
     if not estate:
         return {}
     return {f"{one.kind} {quoted(label_of(one, estate.topology.environment))}": value for one, value in pick(estate)}

@@ -48,7 +48,7 @@ def decode(token: str) -> tuple[Claims, Claims]:
     """A JWT's header and claims, unverified."""
     try:
         header, claims = ({**json.loads(base64.urlsafe_b64decode(f"{part}=="))} for part in token.split(".")[:-1])
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise Answer("token", 401, "Bad token; invalid JSON") from None
     return header, claims
 

@@ -28,7 +28,7 @@ class HorizonStandIn(StandIn):
         try:
             payload = request.json()
             named = payload["apiVersion"], payload["kind"], payload["metadata"]["name"]
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             return 400, {"error": "The body must be a resource"}
         if named != (API_VERSION, "Subscription", name):
             return 400, {"error": "The body's name, apiVersion or kind does not fit the URL"}

@@ -153,10 +153,10 @@ class Keycloak:
         return httpx.Client(base_url=f"{self.url}/admin", auth=self._Login(self), **_PLAIN)
 
     class _Login(httpx.Auth):
-        def __init__(self, keycloak: "Keycloak") -> None:
+        def __init__(self, keycloak: Keycloak) -> None:
             self.keycloak = keycloak
 
-        def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response]:
             # A token lists the realms that it may administer, so an older one would miss new realms.
             secret = self.keycloak.secret or (installation()[1] / "secret").read_text()
             request.headers["Authorization"] = f"Bearer {self.keycloak.token('master', _KEEPER, secret)}"

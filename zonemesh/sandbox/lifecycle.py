@@ -15,12 +15,12 @@ from filelock import FileLock, Timeout
 
 from zonemesh import entities, manifests, topology
 from zonemesh.errors import Failure
-from zonemesh.operate.relocation import Addresses
 from zonemesh.operate.workspace import users_project
 from zonemesh.sandbox import keycloak, place, processes, project, stand_ins
 from zonemesh.sandbox.cluster import Cluster
 from zonemesh.sandbox.needs import Needs
 from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, listens
+from zonemesh.sandbox.relocation import Addresses
 from zonemesh.sandbox.tools import say
 
 RealKongs = Mapping[str, tuple[str, int]]

@@ -4,8 +4,8 @@ from base64 import b64encode
 from dataclasses import dataclass
 
 from zonemesh import manifests as m
-from zonemesh.operate.relocation import GATEWAYS, Addresses
 from zonemesh.sandbox.keycloak import Keycloak
+from zonemesh.sandbox.relocation import GATEWAYS, Addresses
 from zonemesh.sandbox.stand_ins import Admission
 from zonemesh.topology.values import Topology
 

@@ -3,29 +3,29 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
 from zonemesh.topology import teams
 from zonemesh.topology.approvals import Ledger, Offer, requestor_of, resource_of, terms_of
 from zonemesh.topology.draft import Blocked, Draft
-from zonemesh.topology.values import AnySubscription, Request, Zone
+from zonemesh.topology.values import AnySubscription, Request, ResolvedZone
 
 S = TypeVar("S", m.EventSubscriptionSpec, m.ApiSubscriptionSpec)
 
 
 @dataclass(frozen=True, slots=True)
-class Use(Generic[S]):
+class Use[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
     """A version of a subscription, with what it names."""
 
     subscription: AnySubscription
     spec: S
     requestor: m.Application
-    zone: Zone
+    zone: ResolvedZone
 
 
-class Outcome(NamedTuple, Generic[S]):
+class Outcome[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)](NamedTuple):
     declared: Use[S]
     running: Use[S] | None
     blocked: Blocked | None
@@ -50,7 +50,7 @@ def make_offer(
     return Offer(exposure, application, zone) if zone and application else None
 
 
-def is_visible(offer: Offer, zone: Zone) -> bool:
+def is_visible(offer: Offer, zone: ResolvedZone) -> bool:
     match offer.exposure.spec.visibility:
         case "Enterprise":
             return zone.origin.spec.visibility == "Enterprise"
@@ -59,7 +59,7 @@ def is_visible(offer: Offer, zone: Zone) -> bool:
     return True
 
 
-def at_home(zone: Zone, application: m.Application) -> Faults:
+def at_home(zone: ResolvedZone, application: m.Application) -> Faults:
     """Naming another zone would get round visibility, and the application has no client there."""
     if zone.name != (home := application.spec.zone.name):
         yield "spec.zone", f"Application {application.name!r} lives in zone {home}", f"write {home}"
@@ -72,7 +72,7 @@ def can_call(path: str, application: m.Application) -> Faults:
 
 
 @dataclass(frozen=True)
-class Gate(Generic[S]):
+class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
     """The checks that one kind of subscription must pass, approval last."""
 
     draft: Draft
@@ -190,7 +190,7 @@ def _key(use: Use[Any]) -> object:
     return "subscription", resource_of(use.spec), organization, use.requestor.client_id
 
 
-def _invisible(offer: Offer, zone: Zone) -> Blocked | None:
+def _invisible(offer: Offer, zone: ResolvedZone) -> Blocked | None:
     if is_visible(offer, zone):
         return None
     message = f"the exposure's visibility {offer.exposure.spec.visibility} excludes zone {zone.name}"

@@ -8,7 +8,7 @@ from zonemesh.topology import addresses
 from zonemesh.topology.access import Use, is_visible
 from zonemesh.topology.approvals import Offer
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
-from zonemesh.topology.values import ConsumeRoute, Preset, Zone
+from zonemesh.topology.values import ConsumeRoute, Preset, ResolvedZone
 
 ApiUse = Use[m.ApiSubscriptionSpec]
 _MAX_HOSTS, _MAX_PATHS = 20, 10
@@ -32,7 +32,7 @@ class Api:
         self.senders = [draft.zones[name] for name in sorted(entered - {self.home.name})]
         self.direct: dict[str, list[ConsumeRoute]] = defaultdict(list)
 
-    def _standbys(self) -> list[Zone]:
+    def _standbys(self) -> list[ResolvedZone]:
         draft, zones = self.draft, []
         for index, reference in enumerate(self.spec.traffic.failover.zones if self.spec.traffic.failover else ()):
             path, name = f"spec.traffic.failover.zones[{index}]", reference.name
@@ -46,8 +46,8 @@ class Api:
             zones += [zone] if zone else []
         return zones
 
-    def _ring(self) -> dict[str, list[Zone]]:
-        ring: dict[str, list[Zone]] = {}
+    def _ring(self) -> dict[str, list[ResolvedZone]]:
+        ring: dict[str, list[ResolvedZone]] = {}
         for use in self.uses:
             if use.spec.traffic.failover.enabled and use.zone.name not in ring:
                 zones = [
@@ -58,11 +58,11 @@ class Api:
                 ring |= {zone.name: zones for zone in zones}
         return ring
 
-    def _detours(self, use: ApiUse) -> list[Zone]:
+    def _detours(self, use: ApiUse) -> list[ResolvedZone]:
         ring = self.ring[use.zone.name] if use.spec.traffic.failover.enabled else []
         return [zone for zone in ring if zone is not use.zone]
 
-    def _url(self, zone: Zone) -> str:
+    def _url(self, zone: ResolvedZone) -> str:
         return addresses.join_url(zone.api.links.gateway_url, self.spec.api_base_path)
 
     def derive(self) -> None:
@@ -139,7 +139,7 @@ class Api:
             transformation=transformation,
         )
 
-    def _proxy(self, zone: Zone) -> Ref:
+    def _proxy(self, zone: ResolvedZone) -> Ref:
         if self.standbys:
             targets = tuple(addresses.target(self._url(standby), None, standby.name) for standby in self.standbys)
             failover = m.Failover.model_construct(target_zone_name=self.home.name, targets=targets)
@@ -148,7 +148,7 @@ class Api:
             traffic = m.RouteTraffic.model_construct(rate_limit=self._provider_limit())
         return self._route(zone, type="proxy", backend=addresses.backend(self._url(self.home)), traffic=traffic)
 
-    def _secondary(self, zone: Zone, everyone: tuple[ConsumeRoute, ...], m2m: m.RouteM2M | None) -> Ref:
+    def _secondary(self, zone: ResolvedZone, everyone: tuple[ConsumeRoute, ...], m2m: m.RouteM2M | None) -> Ref:
         failover = m.Failover.model_construct(
             target_zone_name=self.home.name, targets=self._backends(), security=self.draft.security(m2m=m2m)
         )
@@ -164,10 +164,10 @@ class Api:
 
     def _route(
         self,
-        zone: Zone,
+        zone: ResolvedZone,
         *,
         local: bool = True,
-        senders: list[Zone] | None = None,
+        senders: list[ResolvedZone] | None = None,
         from_gateways: bool = False,
         m2m: m.RouteM2M | None = None,
         same_name: tuple[ConsumeRoute, ...] = (),
@@ -195,7 +195,7 @@ class Api:
         )
         return draft.ref(self.name, zone.name)
 
-    def _check_ring(self, zone: Zone, hosts: int, paths: int) -> None:
+    def _check_ring(self, zone: ResolvedZone, hosts: int, paths: int) -> None:
         failover = cast(Preset, zone.failover)
         path = f"spec.presets[{zone.presets.index(failover)}]"
         if failover.gateway != zone.api.gateway:
@@ -232,5 +232,5 @@ class Api:
         }
 
 
-def _consume_name(use: ApiUse, zone: Zone) -> str:
+def _consume_name(use: ApiUse, zone: ResolvedZone) -> str:
     return f"{zone.name}--{use.subscription.name}"

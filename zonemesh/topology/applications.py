@@ -6,7 +6,7 @@ from functools import cache
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
 from zonemesh.topology.draft import Blocked, Draft
-from zonemesh.topology.values import Zone
+from zonemesh.topology.values import ResolvedZone
 
 
 def derive(draft: Draft) -> None:
@@ -18,7 +18,9 @@ def derive(draft: Draft) -> None:
             _application(draft, application, home, failover_zones)
 
 
-def _application(draft: Draft, application: m.Application, home: Zone, failover_zones: list[Zone]) -> None:
+def _application(
+    draft: Draft, application: m.Application, home: ResolvedZone, failover_zones: list[ResolvedZone]
+) -> None:
     spec, client_id = application.spec, application.client_id
     others = [zone for zone in failover_zones if zone is not home] if spec.failover.enabled else []
     zones = [home, *(zone for zone in others if draft.together(zone.name, home.name))]
@@ -68,7 +70,7 @@ def _search(pattern: str) -> Callable[[str], object]:
     return search
 
 
-def _external_ids(application: m.Application, zone: Zone) -> Faults:
+def _external_ids(application: m.Application, zone: ResolvedZone) -> Faults:
     given = {external.scheme: (index, external.id) for index, external in enumerate(application.spec.external_ids)}
     for policy in zone.origin.spec.external_id_policies:
         index, value = given.get(policy.scheme, (0, None))

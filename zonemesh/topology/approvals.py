@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from zonemesh import manifests as m
 from zonemesh.topology.draft import Draft, label
-from zonemesh.topology.values import AnySubscription, Request, Spec, State, Zone
+from zonemesh.topology.values import AnySubscription, Request, ResolvedZone, Spec, State
 
 LIFETIME = timedelta(days=360)
 About = tuple[str, str | None]
@@ -26,7 +26,7 @@ class Offer(NamedTuple):
 
     exposure: m.EventExposure | m.ApiExposure
     provider: m.Application
-    zone: Zone
+    zone: ResolvedZone
 
 
 class Terms(NamedTuple):

@@ -16,12 +16,12 @@ from zonemesh.topology.values import (
     Consumer,
     ConsumeRoute,
     Gateway,
+    GatewayRoute,
     Realm,
     Request,
-    Route,
+    ResolvedZone,
     Status,
     Subscription,
-    Zone,
 )
 
 Ref = dict[str, str]
@@ -49,12 +49,12 @@ class Draft:
         self.manifests = manifests
         self.environment = manifests.environment.name
         self.realm = manifests.environment.realm_name
-        self.zones: dict[str, Zone] = {}
+        self.zones: dict[str, ResolvedZone] = {}
         self.realms: dict[tuple[str, str], Realm] = {}
         self.clients: list[Client] = []
         self.gateways: dict[str, Gateway] = {}
         self.consumers: list[Consumer] = []
-        self.routes: list[Route] = []
+        self.routes: list[GatewayRoute] = []
         self.backends: dict[str, Backend] = {}
         self.subscriptions: list[Subscription] = []
         self.requests: list[Request] = []
@@ -87,7 +87,7 @@ class Draft:
         self._claims[key] = winner
         return winner is claim
 
-    def zone(self, one: m.Manifest, path: str, reference: m.ObjectRef) -> Zone | None:
+    def zone(self, one: m.Manifest, path: str, reference: m.ObjectRef) -> ResolvedZone | None:
         """The zone in which an object lives. A repository, like a contract, speaks only for its own."""
         name = reference.name
         zone = self.zones.get(name)
@@ -148,9 +148,9 @@ class Draft:
         direct: tuple[ConsumeRoute, ...] = (),
         same_name: tuple[ConsumeRoute, ...] = (),
         **spec: Any,
-    ) -> Route:
+    ) -> GatewayRoute:
         built = m.RouteSpec.model_construct(gateway_ref=self.object_ref(gateway, gateway), **spec)
-        route = Route(name, gateway, built, origin, direct, same_name)
+        route = GatewayRoute(name, gateway, built, origin, direct, same_name)
         self.routes.append(route)
         return route
 
@@ -171,7 +171,7 @@ class Draft:
         self.consumers.append(Consumer(name, gateway, spec, origin))
 
     def add_client(
-        self, name: str, zone: Zone, realm: str, client_id: str, secret: m.Secret, origin: m.Manifest, path: str
+        self, name: str, zone: ResolvedZone, realm: str, client_id: str, secret: m.Secret, origin: m.Manifest, path: str
     ) -> Client:
         own = self.realms.get((zone.name, realm))
         issuer = own.issuer if own else f"{zone.keycloak.base_url}/realms/{realm}"

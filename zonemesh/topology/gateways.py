@@ -6,7 +6,7 @@ from dataclasses import replace
 from zonemesh import manifests as m
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import Draft, label
-from zonemesh.topology.values import Consumer, ConsumeRoute, Gateway, Route
+from zonemesh.topology.values import Consumer, ConsumeRoute, Gateway, GatewayRoute
 from zonemesh.topology.zones import add_gateway
 
 
@@ -21,7 +21,7 @@ def derive(draft: Draft) -> None:
             draft.consumers.append(Consumer(consumer.name, on.name, consumer.spec, consumer))
             draft.report(consumer, on.zone, {})
     declared = [
-        Route(route.name, on.name, route.spec, route)
+        GatewayRoute(route.name, on.name, route.spec, route)
         for route in draft.manifests.of(m.Route)
         if (on := _gateway(draft, route, "spec.gatewayRef", route.spec.gateway_ref))
     ]
@@ -46,7 +46,7 @@ def _namespace(draft: Draft, gateway: Gateway, origin: m.Manifest) -> str | None
 
 def _admit_consumers(draft: Draft) -> None:
     consumers = {(consumer.gateway, consumer.spec.name) for consumer in draft.consumers}
-    named: dict[str, list[Route]] = defaultdict(list)
+    named: dict[str, list[GatewayRoute]] = defaultdict(list)
     for route in draft.routes:
         named[route.name].append(route)
     added: dict[int, list[ConsumeRoute]] = defaultdict(list)
@@ -68,7 +68,7 @@ def _admit_consumers(draft: Draft) -> None:
             draft.report(route.origin, draft.gateways[route.gateway].zone, {"consumers": names})
 
 
-def _consumed(draft: Draft, one: m.ConsumeRoute, routes: list[Route]) -> Route | None:
+def _consumed(draft: Draft, one: m.ConsumeRoute, routes: list[GatewayRoute]) -> GatewayRoute | None:
     """The route that a ConsumeRoute names: in the namespace given, else the only one, else its neighbour."""
     reference = one.spec.route
     spaces = [(route, _namespace(draft, draft.gateways[route.gateway], route.origin)) for route in routes]
@@ -85,7 +85,7 @@ def _consumed(draft: Draft, one: m.ConsumeRoute, routes: list[Route]) -> Route |
     return None
 
 
-def _link(draft: Draft, routes: list[Route], added: dict[int, list[ConsumeRoute]]) -> list[Route]:
+def _link(draft: Draft, routes: list[GatewayRoute], added: dict[int, list[ConsumeRoute]]) -> list[GatewayRoute]:
     """Give the routes of one name their declared ConsumeRoutes."""
     if not any(id(route) in added for route in routes):
         return routes
@@ -104,7 +104,7 @@ def _link(draft: Draft, routes: list[Route], added: dict[int, list[ConsumeRoute]
     return linked
 
 
-def _reaches(sender: Route, receiver: Route) -> bool:
+def _reaches(sender: GatewayRoute, receiver: GatewayRoute) -> bool:
     """Whether calls to one route can end at the other. A shared name alone must not hand over credentials."""
     if sender is receiver or sender.spec.type == "primary" or receiver.spec.type == "proxy":
         return False

@@ -8,7 +8,7 @@ from typing import Any
 from zonemesh import manifests as m
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
-from zonemesh.topology.values import Backend, Client, Preset, Zone
+from zonemesh.topology.values import Backend, Client, Preset, ResolvedZone
 from zonemesh.topology.zones import ROVER
 
 PUBLISH = "/horizon/events/v1"
@@ -22,7 +22,7 @@ class Member:
     """A zone that takes part in the event mesh."""
 
     name: str
-    zone: Zone
+    zone: ResolvedZone
     config: m.EventConfig
     preset: Preset
     backend: str

@@ -18,7 +18,7 @@ State = Literal["Granted", "Pending", "Semigranted", "Rejected", "Suspended"]
 
 
 @dataclass(frozen=True, slots=True)
-class Keycloak:
+class KeycloakAdmin:
     base_url: str
     """`admin.url` cut before `/admin`, such as `https://idp.example.com/auth`."""
     client_id: str
@@ -50,10 +50,10 @@ class Preset:
 
 
 @dataclass(frozen=True)
-class Zone:
+class ResolvedZone:
     name: str
     namespace: str
-    keycloak: Keycloak
+    keycloak: KeycloakAdmin
     presets: tuple[Preset, ...]
     """In the order written, which decides among those of a type that has no default."""
     origin: m.Zone
@@ -130,7 +130,7 @@ class ConsumeRoute:
 
 
 @dataclass(frozen=True, slots=True)
-class Route:
+class GatewayRoute:
     name: str
     gateway: str
     spec: m.RouteSpec
@@ -201,12 +201,12 @@ class Topology:
     """A whole environment, zones of other repositories included. Every collection is sorted."""
 
     environment: str
-    zones: Mapping[str, Zone]
+    zones: Mapping[str, ResolvedZone]
     realms: tuple[Realm, ...]
     clients: tuple[Client, ...]
     gateways: Mapping[str, Gateway]
     consumers: tuple[Consumer, ...]
-    routes: tuple[Route, ...]
+    routes: tuple[GatewayRoute, ...]
     backends: Mapping[str, Backend]
     subscriptions: tuple[Subscription, ...]
     statuses: tuple[Status, ...]

@@ -9,7 +9,7 @@ from zonemesh import manifests as m
 from zonemesh.manifests.base import key_of
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Draft, Ref
-from zonemesh.topology.values import Client, Gateway, Keycloak, Links, Preset, Realm, Zone
+from zonemesh.topology.values import Client, Gateway, KeycloakAdmin, Links, Preset, Realm, ResolvedZone
 
 ROVER = "rover"
 """The internal realm, and the client in it with which gateways are configured."""
@@ -39,7 +39,7 @@ def derive(draft: Draft) -> None:
         _remote_organization(draft, organization)
 
 
-def _zone(draft: Draft, manifest: m.Zone) -> Zone:
+def _zone(draft: Draft, manifest: m.Zone) -> ResolvedZone:
     admin = (provider := manifest.spec.identity_providers[0]).admin
     match = _KEYCLOAK_BASE.match(admin.url or "")
     base = match[1].rstrip("/") if match else _public_base(provider, "")
@@ -52,8 +52,8 @@ def _zone(draft: Draft, manifest: m.Zone) -> Zone:
         )
         for preset in manifest.spec.presets
     )
-    keycloak = Keycloak(base, admin.client_id, admin.user_name, admin.password)
-    return Zone(manifest.name, f"{draft.environment}--{manifest.name}", keycloak, presets, manifest)
+    keycloak = KeycloakAdmin(base, admin.client_id, admin.user_name, admin.password)
+    return ResolvedZone(manifest.name, f"{draft.environment}--{manifest.name}", keycloak, presets, manifest)
 
 
 def _public_base(provider: m.IdentityProvider, admin_base: str) -> str:
@@ -84,7 +84,7 @@ def _links(zone: m.ZoneSpec, preset: m.Preset, base: str, realm: str) -> Links:
     )
 
 
-def _check(draft: Draft, zone: Zone) -> None:
+def _check(draft: Draft, zone: ResolvedZone) -> None:
     manifest, provider = zone.origin, zone.origin.spec.identity_providers[0]
     _claim_namespace(draft, manifest, "metadata.name", zone.namespace)
     fix = "give each zone a Keycloak of its own, or they overwrite each other's claims and secrets"
@@ -110,7 +110,7 @@ def _claim_namespace(draft: Draft, manifest: m.Manifest, path: str, namespace: s
         draft.error(manifest, path, f"the namespace {namespace} is longer than 63 characters", "shorten the name")
 
 
-def _realms(draft: Draft, zone: Zone) -> list[str]:
+def _realms(draft: Draft, zone: ResolvedZone) -> list[str]:
     spec, links = zone.origin.spec, zone.api.links
     provider = spec.identity_providers[0]
     claims = {"originZone": zone.name, "originStargate": links.gateway_url}
@@ -136,7 +136,7 @@ def add_gateway(draft: Draft, gateway: Gateway, name_path: str, url_path: str) -
     draft.claim(("kong", addresses.server_of(url), url.partition("?")[2]), origin, url_path, "this Kong", fix)
 
 
-def _gateway(draft: Draft, zone: Zone, index: int, rover: Client, realms: list[str]) -> dict[str, Any]:
+def _gateway(draft: Draft, zone: ResolvedZone, index: int, rover: Client, realms: list[str]) -> dict[str, Any]:
     """A gateway with its consumer, identity routes and health route. Gives its entry in the zone's status."""
     manifest, declared = zone.origin, zone.origin.spec.gateways[index]
     name, consumer = f"{zone.name}-{declared.name}", f"{MESH_CONSUMER}-{declared.name}"
@@ -176,7 +176,7 @@ def _gateway(draft: Draft, zone: Zone, index: int, rover: Client, realms: list[s
     }
 
 
-def _managed_routes(draft: Draft, zone: Zone) -> list[Ref]:
+def _managed_routes(draft: Draft, zone: ResolvedZone) -> list[Ref]:
     preset, made = zone.api, []
     for index, entry in enumerate(_managed(zone.origin.spec)):
         if reserved := next((path for path in RESERVED_PATHS if addresses.is_below(entry.path, path)), None):
@@ -197,7 +197,7 @@ def _managed_routes(draft: Draft, zone: Zone) -> list[Ref]:
     return [draft.ref(name, zone.name) for _, name in sorted(made)]
 
 
-def _report(draft: Draft, zone: Zone, gateways: list[dict[str, Any]], managed: list[Ref]) -> None:
+def _report(draft: Draft, zone: ResolvedZone, gateways: list[dict[str, Any]], managed: list[Ref]) -> None:
     spec = zone.origin.spec
     provider = draft.ref(f"{zone.name}-{spec.identity_providers[0].name}", zone.name)
     features: dict[str, bool] = {feature.name: feature.enabled for feature in spec.features}
@@ -246,7 +246,7 @@ def check_signers(draft: Draft) -> None:
                 draft.warn(zone.origin, f"spec.presets[{zone.presets.index(events)}].urls", message, fix)
 
 
-def _check_keys(draft: Draft, zone: Zone, preset: Preset) -> None:
+def _check_keys(draft: Draft, zone: ResolvedZone, preset: Preset) -> None:
     """The issuer service always points to its keys with https, and Kong asks for them on the issuer's own port."""
     url = urlsplit(preset.links.gateway_url)
     if url.scheme == "http" and url.port and not addresses.is_loopback(url.hostname or ""):

@@ -39,7 +39,7 @@ def approve(
     Example: zonemesh approve stacks/dev notifier--parcel-shipped --comment "Agreed with the shop team"
     """
     from zonemesh import estate
-    from zonemesh.operate import decide
+    from zonemesh.review import decide
 
     actions = [action for action, wanted in (("Deny", deny), ("Suspend", suspend), ("Resume", resume)) if wanted]
     if len(actions) > 1:
@@ -72,7 +72,7 @@ def _from_git(folder: Path, key: str) -> str:
     return value
 
 
-def _row(request: "Request") -> dict[str, Any]:
+def _row(request: Request) -> dict[str, Any]:
     from zonemesh.topology.approvals import terms_of
 
     return {

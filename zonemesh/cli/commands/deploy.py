@@ -132,7 +132,7 @@ def destroy(folder: Folder, yes: Yes = False, zone: OneZone = None, as_json: AsJ
 
 def _runs(
     folder: Path, zone: str | None, without: list[str] | None, everything: bool, refresh: bool, provider: str | None
-) -> "Runs":
+) -> Runs:
     from zonemesh.operate.workspace import head_start
 
     reader = None if zone or without else head_start(folder)
@@ -149,7 +149,7 @@ def _runs(
     return Runs(fleet, fleet.stacks(zone), everything, refresh, secrets_provider=provider)
 
 
-def _preview(runs: "Runs", form: str) -> bool:
+def _preview(runs: Runs, form: str) -> bool:
     from zonemesh.cli.progress import showing
     from zonemesh.review.preview import report
 
@@ -162,7 +162,7 @@ def _preview(runs: "Runs", form: str) -> bool:
     return found.changed
 
 
-def _finish(runs: "Runs", as_json: bool, notes: list[str]) -> None:
+def _finish(runs: Runs, as_json: bool, notes: list[str]) -> None:
     from zonemesh.cli.progress import summary, summary_json
 
     if as_json:

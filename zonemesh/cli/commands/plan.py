@@ -52,7 +52,7 @@ def plan(
         raise Changes
 
 
-def show(report: "Report", form: str) -> None:
+def show(report: Report, form: str) -> None:
     """Print a report as `json`, as `markdown` or for a `terminal`."""
     from zonemesh.review.markdown import markdown
 

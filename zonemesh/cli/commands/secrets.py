@@ -50,7 +50,7 @@ def list_(folder: Folder, as_json: AsJson = False) -> None:
             [entry["path"], entry["source"], entry["made"] or "not deployed", expires, entry["graceEnds"] or "-"]
         )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return print("\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows))
 
 
 def show(folder: Folder, name: Name) -> None:
@@ -183,14 +183,14 @@ def remind(
         raise Changes
 
 
-def _stores(folder: Path) -> "Stores":
+def _stores(folder: Path) -> Stores:
     from zonemesh import estate
     from zonemesh.operate.secrets import Stores
 
     return Stores(folder, estate.read(folder))
 
 
-def _find(stores: "Stores", name: str) -> "Secret":
+def _find(stores: Stores, name: str) -> Secret:
     exact = [secret for secret in stores.users if secret.path == name]
     fitting = exact or [secret for secret in stores.users if f"/{name.strip('/')}/" in f"/{secret.path}/"]
     if len(fitting) > 1:
@@ -200,7 +200,7 @@ def _find(stores: "Stores", name: str) -> "Secret":
     return fitting[0]
 
 
-def _commit(stores: "Stores", secret: "Secret") -> str:
+def _commit(stores: Stores, secret: Secret) -> str:
     return f"Commit {', '.join(f'Pulumi.{store.stack}.yaml' for store in stores.holding(secret))}."
 
 

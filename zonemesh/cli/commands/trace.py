@@ -67,7 +67,7 @@ def trace(
         raise typer.Exit(1)
 
 
-def _call(url: str, method: str, headers: list[str], address: str | None) -> "Call":
+def _call(url: str, method: str, headers: list[str], address: str | None) -> Call:
     from zonemesh.review.trace import call_to
 
     if any(":" not in header for header in headers):
@@ -80,12 +80,12 @@ def _call(url: str, method: str, headers: list[str], address: str | None) -> "Ca
         raise Failure(f"cannot trace that: {error}") from None
 
 
-def show(legs: "list[Leg]", folder: Path) -> None:
+def show(legs: list[Leg], folder: Path) -> None:
     text = "\n\n".join("\n".join(_lines(leg, folder)) for leg in legs)
     typer.echo(text, color=False if os.environ.get("NO_COLOR") else None)
 
 
-def _lines(leg: "Leg", folder: Path) -> Iterator[str]:
+def _lines(leg: Leg, folder: Path) -> Iterator[str]:
     def line(label: str, text: object, indent: int = 5, colour: str | None = None) -> str:
         plain = text if str(text).isprintable() else ascii(str(text))[1:-1]  # a manifest must not steer the terminal
         return f"{'':{indent}}{typer.style(f'{label:{14 - indent}}', fg=colour, bold=not indent)} {plain}"

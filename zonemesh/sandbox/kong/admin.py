@@ -78,7 +78,7 @@ def _body(kind: str, request: Request) -> Json:
         raise Refusal(415, "The stand-in takes only JSON bodies")
     try:
         body: Json = {**request.json()}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise Refusal(400, "Cannot parse JSON body") from None
     if kind == "services" and isinstance(body.get("url"), str):
         url = urlsplit(body.pop("url"))
@@ -98,7 +98,7 @@ def _page(rows: Iterable[Json], request: Request, keeps_size: bool) -> Json:
     if "offset" in query:
         try:
             after = str(json.loads(base64.b64decode(query["offset"] + "=="))[0])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             message = f"'{query['offset']}' is not a valid offset: bad base64 encoding"
             raise Refusal(400, message, code=7, name="invalid offset") from None
         rows = (row for row in rows if row["id"] > after)

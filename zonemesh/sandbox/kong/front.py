@@ -37,7 +37,7 @@ class Keys:
             if name not in self._known:
                 keys = _get(_get(f"{issuer}/.well-known/openid-configuration")["jwks_uri"])["keys"]
                 self._known |= {(issuer, key["kid"]): key for key in keys}
-        except (Failure, LookupError, TypeError):
+        except Failure, LookupError, TypeError:
             raise Answer("token", 403, "Unable to get public key for issuer") from None
         if name not in self._known:
             raise Answer("token", 401, "Unable to find public key for token kid")

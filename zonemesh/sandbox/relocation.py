@@ -6,7 +6,7 @@ import re
 import secrets
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel
@@ -20,10 +20,9 @@ GATEWAYS = "_gateways"
 
 _GIVEN = "$<env:SANDBOX>"
 _DEAD_PORT = 1
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
-def _with(model: _Model, **changes: Any) -> _Model:
+def _with[M: BaseModel](model: M, **changes: Any) -> M:
     return model.model_copy(update=changes)
 
 
@@ -60,7 +59,7 @@ class Addresses:
     """Keep the manifests' choice of Kong plugin, since the official ones are at hand."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Addresses":
+    def read(cls, folder: Path) -> Addresses:
         return cls(**json.loads((folder / ADDRESSES).read_bytes()))
 
     def write(self, folder: Path) -> None:

@@ -8,7 +8,7 @@ from zonemesh import estate
 from zonemesh import manifests as m
 from zonemesh.errors import Failure
 from zonemesh.operate import workspace
-from zonemesh.operate.relocation import Addresses
+from zonemesh.sandbox.relocation import Addresses
 
 MORE = """\
     - {name: events, type: Event, gatewayRef: standard, identityProviderRef: primary, urls: [{hostname: 192.0.2.7}]}
