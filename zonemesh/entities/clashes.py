@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from zonemesh import manifests as m
 from zonemesh.entities import grammar
 from zonemesh.entities.draft import JUMPER, Draft, blame, problem
-from zonemesh.entities.plugins import DENY_ALL, MESH_CONSUMER
+from zonemesh.entities.plugins import DENY_ALL
 from zonemesh.entities.values import GUARD
 from zonemesh.errors import Problem
-from zonemesh.topology import Consumer, Gateway, GatewayRoute
+from zonemesh.topology import MESH_CONSUMER, Consumer, Gateway, GatewayRoute
 
 _ADMIN_PATH = "/admin-api"
 _RESERVED_CONSUMERS = {

@@ -10,11 +10,11 @@ from typing import Any
 
 from zonemesh import manifests as m
 from zonemesh.entities.values import Encoded, Entity
+from zonemesh.topology import MESH_CONSUMER
 
 Config = dict[str, Any]
 
 DENY_ALL = "__deny_all__"
-MESH_CONSUMER = "gateway"
 
 # Entities share these and the cached configs, so nobody may change a body.
 _NOTHING: list[str] = []

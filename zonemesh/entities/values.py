@@ -57,8 +57,8 @@ def secrets_in(value: Any) -> Iterator[Secret]:
         yield value
     elif isinstance(value, Encoded):
         yield from secrets_in(value.value)
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, list | tuple | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
             if item and type(item) is not str:
                 yield from secrets_in(item)
 
@@ -70,8 +70,8 @@ def as_json(value: Any, reveal: Callable[[Secret], str]) -> Any:
     if isinstance(value, Encoded):
         text = json.dumps(as_json(value.value, reveal), separators=(",", ":"), ensure_ascii=False)
         return f"{value.header}:{base64.b64encode(text.encode()).decode()}"
-    if isinstance(value, dict):
-        return {key: as_json(item, reveal) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item, reveal) for item in value]
+    if type(value) is not str and isinstance(value, Mapping):  # most values are text, and the second test is slow
+        return {key: as_json(item, reveal) for key, item in value.items()}
     return value

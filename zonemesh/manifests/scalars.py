@@ -42,6 +42,23 @@ _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h":
 _PERIOD = re.compile(rf"([0-9]++(?:\.[0-9]*+)?|\.[0-9]++)({'|'.join(_UNITS)})")
 
 
+def ip_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    """None for a name."""
+    if ":" not in host and not host[-1:].isdigit():
+        return None
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a hostname or an IP address, without brackets, means this machine."""
+    address = ip_of(host)
+    return address.is_loopback if address else f".{host.lower().removesuffix('.')}".endswith(".localhost")
+
+
 def _host(text: str) -> str:
     host = text.lower()
     if len(host) > 253 or not text.isascii() or not all(map(_LABEL.fullmatch, host.removesuffix(".").split("."))):

@@ -1,6 +1,5 @@
 """Paths, URLs and the names made from them."""
 
-import ipaddress
 import posixpath
 import re
 from collections.abc import Iterable
@@ -8,6 +7,8 @@ from functools import lru_cache
 from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
+from zonemesh.manifests.scalars import ip_of
+from zonemesh.manifests.scalars import is_loopback as is_loopback
 
 _TO_HYPHENS = str.maketrans(" _/\\", "----")
 _NUMERIC_HOST = re.compile(r"(.*\.)?([0-9]+|0x[0-9a-f]*)")
@@ -97,25 +98,10 @@ def server_of(url: str) -> tuple[str, int, str]:
     return address.hostname.removesuffix("."), address.port, address.path.rstrip("/")
 
 
-def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    if ":" not in host and not host[-1:].isdigit():
-        return None
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
-
-
-def is_loopback(host: str) -> bool:
-    address = _address(host)
-    return address.is_loopback if address else f".{host}".endswith(".localhost")
-
-
 @lru_cache(maxsize=1024)
 def is_internal(host: str) -> bool:
     """Whether a gateway that calls this host would reach itself, its cluster or its machine's metadata."""
-    if address := _address(host):
+    if address := ip_of(host):
         return address.is_loopback or address.is_unspecified or address.is_link_local
     if _NUMERIC_HOST.fullmatch(host):  # resolvers read 127.1 and 0x7f.0.0.1 as addresses too
         return True
