@@ -2,6 +2,7 @@ import pytest
 
 from tests import estates as e
 from tests.topology.scene import GONE, Scene, edit, issuers_of, upstream_of
+from zonemesh.manifests.contracts import contract_documents
 
 TEAM_API = {"name": "team-api", "path": "/team/api/v1", "url": "https://team.example.com/api/v1", "type": "TeamAPI"}
 PROXY = {"name": "health-proxy", "path": "/health", "url": "http://health.example.com/", "type": "Proxy"}
@@ -93,7 +94,19 @@ URL = {"hostname": "b.example.com", "scheme": "http", "port": 443, "basePath": "
         ),
         (
             {ADMIN: "https://admin.example.com:8443/kc/admin/realms/"},
-            {"internalIssuer": "https://admin.example.com:8443/kc/realms/rover"},
+            {
+                "gatewayIssuer": "https://idp.north.example.com/kc/realms/dev",
+                "internalIssuer": "https://admin.example.com:8443/kc/realms/rover",
+                "tokenUrl": "https://idp.north.example.com/kc/realms/dev/protocol/openid-connect/token",
+            },
+        ),
+        (
+            {ADMIN: "https://idp.north.example.com/admin/realms"},
+            {
+                "gatewayIssuer": "https://idp.north.example.com/realms/dev",
+                "internalIssuer": "https://idp.north.example.com/realms/rover",
+                "tokenUrl": "https://idp.north.example.com/realms/dev/protocol/openid-connect/token",
+            },
         ),
         (
             {ADMIN: "https://kc.example.com:8443/admin/realms", f"{IDP}.issuerHostname": GONE},
@@ -115,6 +128,21 @@ URL = {"hostname": "b.example.com", "scheme": "http", "port": 443, "basePath": "
 )
 def test_links_follow_the_preset_and_the_identity_provider(changes, different):
     assert status(changes)["presets"][0]["links"] == LINKS | different
+
+
+def test_a_zone_may_leave_out_what_can_have_only_one_value():
+    obvious = ("gateways[0].admin.identityProviderRef", "presets[0].identityProviderRef", "presets[0].gatewayRef")
+    one_preset = {"presets": [e.preset("default", "API", "api.north.example.com")]}
+    long = north(one_preset).build()
+    short = north(one_preset | dict.fromkeys((*obvious, "presets[0].type"), GONE)).build()
+    assert short.deployment() == long.deployment()
+    assert contract_documents(short.estate.manifests, "north") == contract_documents(long.estate.manifests, "north")
+
+
+@pytest.mark.parametrize("key", ["gatewayRef", "type"])
+def test_a_zone_may_not_leave_out_a_choice(key):
+    scene = north(AI | {f"presets[1].{key}": GONE})
+    scene.refuses(scene.zones["north"], f"spec.presets[1].{key}", "is required, since the zone has several")
 
 
 def test_the_realm_name_replaces_the_environments_in_realms_but_not_in_the_namespace():
@@ -240,7 +268,7 @@ def test_managed_routes_live_on_the_default_api_preset():
     [
         ({ADMIN: "https://IDP.north.example.com:443/auth/admin/realms"}, ADMIN, "this Keycloak is taken"),
         (
-            {ADMIN: "https://kc.example.com/admin/realms", f"{IDP}.issuerHostname": "idp.north.example.com"},
+            {ADMIN: "https://kc.example.com/auth/admin/realms", f"{IDP}.issuerHostname": "idp.north.example.com"},
             f"{IDP}.issuerHostname",
             "is taken",
         ),

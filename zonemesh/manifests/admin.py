@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+lazy import re2
 
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, repeated
 from zonemesh.manifests.gateway import Redis
@@ -75,8 +76,6 @@ class Feature(Model):
 
 
 def _compiles(pattern: str) -> str:
-    import re2
-
     options = re2.Options()
     options.log_errors = False
     try:
@@ -102,8 +101,8 @@ class GatewayAdminConfig(Model):
 
     url: AdminUrl
     """The Admin API. `http` only on loopback and on the hosts that Settings allow."""
-    identity_provider_ref: Text
-    """The name of the zone's identity provider."""
+    identity_provider_ref: Text = ""
+    """The name of the zone's identity provider. May be left out."""
 
 
 class ZoneGateway(Model):
@@ -119,7 +118,7 @@ class IdentityProviderAdmin(Model):
     """The login to Keycloak's realm `master`."""
 
     url: AdminUrl | None = None
-    """Ends in `/admin/realms`. Left out, `https://<issuerHostname>/auth/admin/realms`."""
+    """Ends in `/admin/realms`; issuers keep the path before that. Left out, under `https://<issuerHostname>/auth`."""
     client_id: Text
     """The client to log in with, usually `admin-cli`."""
     user_name: Text
@@ -216,14 +215,14 @@ class Preset(Model):
 
     name: Name
     """Unique in the zone."""
-    type: Literal["API", "AI", "Event"]
-    """The traffic that it serves."""
+    type: Literal["API", "AI", "Event"] = "API"
+    """The traffic that it serves. Required where the zone has several presets."""
     default: bool = False
     """Preferred among those of its type. With no default, the first is."""
-    gateway_ref: Text
-    """The name of one of the zone's gateways."""
-    identity_provider_ref: Text
-    """The name of the zone's identity provider."""
+    gateway_ref: Text = ""
+    """The name of one of the zone's gateways. May be left out where there is only one."""
+    identity_provider_ref: Text = ""
+    """The name of the zone's identity provider. May be left out."""
     urls: Annotated[tuple[Urls, ...], Field(min_length=1, max_length=5)]
     """The first that is not hidden is published."""
     token_url: Url | None = None
@@ -251,6 +250,19 @@ class ZoneSpec(Checked):
     """Left out, no `permissionsUrl` is published."""
     external_id_policies: Annotated[tuple[ExternalIdPolicy, ...], Field(max_length=16)] = ()
     """A scheme without a policy is not checked."""
+
+    def model_post_init(self, _: object) -> None:
+        """Fill in the references that can have only one value, so that all that follows sees the long form."""
+
+        def filled[T: Model](model: T, **only: str) -> T:
+            return model.model_copy(update={key: getattr(model, key) or value for key, value in only.items()})
+
+        provider = {"identity_provider_ref": self.identity_providers[0].name}
+        gateway = self.gateways[0].name if len(self.gateways) == 1 else ""
+        self.__dict__.update(
+            gateways=tuple(one.model_copy(update={"admin": filled(one.admin, **provider)}) for one in self.gateways),
+            presets=tuple(filled(one, gateway_ref=gateway, **provider) for one in self.presets),
+        )
 
     def features_of(self, preset: Preset) -> frozenset[str]:
         """The features in effect on a preset."""
@@ -303,8 +315,11 @@ def _presets(zone: ZoneSpec) -> Faults:
     for index, preset in enumerate(zone.presets):
         at = f"presets[{index}]"
         yield from repeated(at + ".features[{}].name", (feature.name for feature in preset.features))
-        if preset.gateway_ref not in gateways:
-            yield f"{at}.gatewayRef", f"no gateway is named {preset.gateway_ref!r}", f"use {' or '.join(gateways)}"
+        if "type" not in preset.model_fields_set and len(zone.presets) > 1:
+            yield f"{at}.type", "is required, since the zone has several presets", "write API, AI or Event"
+        if (named := preset.gateway_ref) not in gateways:
+            message = f"no gateway is named {named!r}" if named else "is required, since the zone has several gateways"
+            yield f"{at}.gatewayRef", message, f"use {' or '.join(gateways)}"
         if preset.default and any(other.default and other.type == preset.type for other in zone.presets[:index]):
             yield f"{at}.default", f"type {preset.type} already has a default preset", "keep only one"
         if all(url.hidden for url in preset.urls):

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import key_of
+from zonemesh.manifests.scalars import is_loopback
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Draft, Ref
 from zonemesh.topology.values import Client, Gateway, KeycloakAdmin, Links, Preset, Realm, ResolvedZone
@@ -42,7 +43,7 @@ def derive(draft: Draft) -> None:
 def _zone(draft: Draft, manifest: m.Zone) -> ResolvedZone:
     admin = (provider := manifest.spec.identity_providers[0]).admin
     match = _KEYCLOAK_BASE.match(admin.url or "")
-    base = match[1].rstrip("/") if match else _public_base(provider, "")
+    base = match[1].rstrip("/") if match else _public_base(provider, "/auth")
     presets = tuple(
         Preset(
             preset,
@@ -57,9 +58,9 @@ def _zone(draft: Draft, manifest: m.Zone) -> ResolvedZone:
 
 
 def _public_base(provider: m.IdentityProvider, admin_base: str) -> str:
-    """Without an issuerHostname, Keycloak names itself as it is called: with that scheme, port and base path."""
+    """Keycloak keeps its base path under every name. Without an issuerHostname it names itself as it is called."""
     host = provider.issuer_hostname
-    return f"https://{f'[{host}]' if ':' in host else host}/auth" if host else admin_base
+    return f"https://{f'[{host}]' if ':' in host else host}{urlsplit(admin_base).path}" if host else admin_base
 
 
 def _lms_path(zone: m.ZoneSpec, realm: str) -> str:
@@ -249,7 +250,7 @@ def check_signers(draft: Draft) -> None:
 def _check_keys(draft: Draft, zone: ResolvedZone, preset: Preset) -> None:
     """The issuer service always points to its keys with https, and Kong asks for them on the issuer's own port."""
     url = urlsplit(preset.links.gateway_url)
-    if url.scheme == "http" and url.port and not addresses.is_loopback(url.hostname or ""):
+    if url.scheme == "http" and url.port and not is_loopback(url.hostname or ""):
         message = f"peers will ask port {url.port} for this gateway's keys with TLS, and refuse its calls without them"
         draft.warn(zone.origin, f"spec.presets[{zone.presets.index(preset)}].urls", message, "put an https URL first")
 
