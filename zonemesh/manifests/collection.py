@@ -55,6 +55,10 @@ class Manifests:
         """Sorted by name, those of other repositories last."""
         return cast(tuple[Kind, ...], self._kinds.get(kind.kind, ()))
 
+    def named[Kind: Manifest](self, kind: type[Kind], name: str) -> tuple[Kind, ...]:
+        """Those of every namespace."""
+        return cast(tuple[Kind, ...], tuple(self._named.get((kind.kind, name), {}).values()))
+
     def find[Kind: Manifest](
         self, kind: type[Kind], reference: ObjectRef | str, near: Manifest | None = None
     ) -> Kind | None:

@@ -1,16 +1,29 @@
 """Where a manifest was written."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 Location = tuple[str | int, ...]
 _STEP = re.compile(r"\[([0-9]+)\]|([^.\[]+)")
+_TEAM = re.compile(r"(?:\.\./.*?/)?teams/([^/]+)/", re.DOTALL)
 
 
 def path_of(location: Location) -> str:
     """`("spec", "gateways", 0)` as `spec.gateways[0]`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).removeprefix(".")
+
+
+def location_of(path: str) -> Location:
+    return tuple(key or int(index) for index, key in _STEP.findall(path))
+
+
+@cache
+def team_of(file: str) -> str | None:
+    """The team in whose folder a file is, in the environment's own folder or in one that it includes."""
+    found = _TEAM.match(file)
+    return found[1] if found else None
 
 
 class Outline:
@@ -37,16 +50,27 @@ class Source:
     """Moving a manifest does not change it, so all sources are equal."""
 
     file: str = field(default="", compare=False)
+    """From the environment's folder. That of an included file starts with `../`."""
     outline: Outline | None = field(default=None, compare=False)
     within: Location = field(default=(), compare=False)
     """The manifest's place in its document, when that is a List."""
     remote: str | None = field(default=None, compare=False)
+    short_form: Callable[[Source, str], str] | None = field(default=None, compare=False)
+    """For a manifest that was expanded from a short form: turns its field paths into those of the document."""
+
+    @property
+    def team(self) -> str | None:
+        return team_of(self.file)
+
+    def written(self, path: str) -> str:
+        """A manifest's field path as its author wrote it."""
+        return self.short_form(self, path) if self.short_form else path
 
     def line(self, path: str) -> int:
         """The line of a field, or else of the nearest one around it that was written."""
         if self.outline is None:
             return 0
-        location = (*self.within, *(key or int(index) for index, key in _STEP.findall(path)))
+        location = (*self.within, *location_of(self.written(path)))
         while location not in self.outline.lines:
             location = location[:-1]
         return self.outline.lines[location]
