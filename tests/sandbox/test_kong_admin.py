@@ -3,9 +3,10 @@ import re
 from pathlib import Path
 
 import httpx
+import pytest
 
 from zonemesh.sandbox.kong import KongStandIn
-from zonemesh.sandbox.serving import header_of
+from zonemesh.sandbox.serving import Fault, header_of
 
 EXCHANGES = json.loads((Path(__file__).parents[1] / "recorded/kong/exchanges.json").read_text())
 NOT_SERVED = {"http.unknown-plugin-schema", "route.read.its-service", "tags.one"}
@@ -69,3 +70,31 @@ def test_a_test_can_fail_chosen_requests_and_see_all():
         httpx.put(f"{kong.url}/consumers/shop", json={})
         httpx.get(f"{kong.url}/consumers/shop")
     assert [(request.method, request.status) for request in kong.requests] == [("PUT", 502), ("GET", 404)]
+
+
+@pytest.mark.parametrize(("applied", "kept"), [(False, {"depot"}), (True, {"depot", "shop", "till"})])
+def test_a_fault_fails_the_requests_that_match_by_path_or_body(applied, kept):
+    with KongStandIn() as kong:
+        kong.faults = [Fault("^PUT .*shop", 504, applied)]
+        bodies = {"shop": {}, "till": {"tags": ["shop"]}, "depot": {}}
+        statuses = [httpx.put(f"{kong.url}/consumers/{name}", json=body).status_code for name, body in bodies.items()]
+        assert statuses == [504, 504, 200]
+        assert {consumer["username"] for consumer in kong.entities("consumers")} == kept
+
+
+def test_a_stand_in_that_is_down_gives_no_answer():
+    with KongStandIn() as kong:
+        kong.faults = [Fault()]
+        with pytest.raises(httpx.TransportError):
+            httpx.get(kong.url)
+        kong.faults = []
+        assert httpx.get(kong.url).is_success
+
+
+def test_reports_its_timers():
+    with KongStandIn() as kong:
+        kong.timers["db_update_frequency"] = 10
+        reported = httpx.get(kong.url).json()["configuration"]
+    assert reported["worker_consistency"] == "eventual"
+    names = ("db_update_frequency", "db_update_propagation", "worker_state_update_frequency")
+    assert [reported[name] for name in names] == [10, 0, 0]

@@ -81,6 +81,12 @@ def test_a_sandbox_deploys_follows_edits_grows_and_goes(project, tmp_path):
     inside("pulumi up --yes --skip-preview --refresh --expect-no-changes")
     assert sorted(project.rglob("*")) == before
 
+    assert "there are kong-west-standard" in shell("zonemesh sandbox fail kong-east", check=False).stderr
+    shell("zonemesh sandbox fail kong-west-standard --match '^GET /routes' --status 500")
+    assert httpx.get(f"{first['kongs']['west-standard']}/routes", trust_env=False).status_code == 500
+    shell("zonemesh sandbox mend")
+    assert httpx.get(f"{first['kongs']['west-standard']}/routes", trust_env=False).status_code == 401
+
     (project / "stacks/dev/edge.yaml").write_text(outside_gateway("edge"))
     assert "orders" in inside("pulumi preview").stdout
     shell("zonemesh sandbox up stacks/dev")

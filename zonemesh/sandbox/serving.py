@@ -1,7 +1,8 @@
-"""What the stand-in servers share: a loopback listener, admission, and a hook for tests."""
+"""What the stand-in servers share: a loopback listener, admission, and faults on purpose."""
 
 import hmac
 import json
+import re
 import socket
 import ssl
 import threading
@@ -39,6 +40,21 @@ class Request:
 
     def json(self) -> Any:
         return json.loads(self.body)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """How a stand-in fails on purpose."""
+
+    match: str = ""
+    """A regular expression, looked for in `METHOD /path body`. The empty one matches every request."""
+    status: int | None = None
+    """None closes the connection with no answer, like a server that is down."""
+    applied: bool = False
+    """Carry the request out first, like a server whose answer is lost on the way."""
+
+    def hits(self, request: Request) -> bool:
+        return bool(re.search(self.match, f"{request.method} {request.path} {request.body.decode(errors='replace')}"))
 
 
 def anyone(headers: Mapping[str, str]) -> bool:
@@ -129,6 +145,8 @@ class StandIn:
         self.port = 0
         self.intercept: Callable[[Request], int | Reply | None] = lambda request: None
         """Sees each request first. A status or a reply from it is sent in place of the real answer."""
+        self.faults: list[Fault] = []
+        """A request fails by the first one that it matches."""
         self.requests: deque[Request] = deque(maxlen=10_000)
         self._listeners: list[Listener] = []
         self._lock = threading.Lock()
@@ -170,10 +188,16 @@ class StandIn:
         request.path = request.path.removeprefix(self.base) or "/"
         if forced := self.intercept(request):
             return (forced, {"message": "made to fail"}) if isinstance(forced, int) else forced
-        if not self.admit(request.headers):
-            return 401, {"message": "Unauthorized"}
-        with self._lock:
-            return self._serve(request)
+        fault = next((fault for fault in self.faults if fault.hits(request)), None)
+        reply: Reply = 401, {"message": "Unauthorized"}
+        if (not fault or fault.applied) and self.admit(request.headers):
+            with self._lock:
+                reply = self._serve(request)
+        if not fault:
+            return reply
+        if not fault.status:
+            raise ConnectionAbortedError
+        return fault.status, {"message": "made to fail"}
 
     def _serve(self, request: Request) -> Reply:
         raise NotImplementedError

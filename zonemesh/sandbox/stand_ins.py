@@ -1,19 +1,18 @@
-"""Runs a stand-in Kong or Horizon as a process of its own, in the folder that says whom it admits."""
+"""Runs a stand-in Kong or Horizon as a process of its own, in the folder that says whom it admits and how it fails."""
 
 import json
 import signal
 import sys
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 from zonemesh.sandbox.horizon import HorizonStandIn
 from zonemesh.sandbox.kong import KongStandIn
-from zonemesh.sandbox.serving import Admit, header_of, token_of
+from zonemesh.sandbox.serving import Admit, Fault, Request, header_of, token_of
 
-Admission = tuple[str, str, str]
+type Admission = tuple[str, str, str]
 """`("token", issuer, client ID)` or `("header", name, value)`."""
-ADMISSION = "admission.json"
+ADMISSION, FAULT = "admission.json", "fault.json"
 
 
 @cache
@@ -21,11 +20,17 @@ def admit(kind: str, first: str, second: str) -> Admit:
     return token_of(first, second) if kind == "token" else header_of(first, second)
 
 
-def _admits(headers: Mapping[str, str]) -> bool:
-    """Read each time, so that `sandbox up` can change it under a running server."""
-    return admit(*json.loads(Path(ADMISSION).read_bytes()))(headers)
-
-
 if __name__ == "__main__":
-    (KongStandIn if sys.argv[1] == "kong" else HorizonStandIn)(_admits).start(*map(int, sys.argv[2:]))
+    server = KongStandIn() if sys.argv[1] == "kong" else HorizonStandIn()
+
+    def reload(_: Request) -> None:
+        """Before each request, so that a command can change these under a running server."""
+        server.admit = admit(*json.loads(Path(ADMISSION).read_bytes()))
+        try:
+            server.faults = [Fault(**json.loads(Path(FAULT).read_bytes()))]
+        except FileNotFoundError:
+            server.faults = []
+
+    server.intercept = reload
+    server.start(*map(int, sys.argv[2:]))
     signal.pause()

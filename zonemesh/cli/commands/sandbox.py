@@ -1,5 +1,6 @@
-"""`zonemesh sandbox up`, `env` and `down`."""
+"""`zonemesh sandbox up`, `env`, `fail`, `mend` and `down`."""
 
+import json
 import re
 import shlex
 import sys
@@ -12,14 +13,15 @@ import typer
 
 from zonemesh.cli.commands import Folder
 from zonemesh.errors import Failure
+lazy from zonemesh.sandbox import keycloak, lifecycle, place, processes, project, stand_ins
 
 _REAL_KONG = re.compile(r"([^=]+)=(https?://[^,\s]+)(?:,(\d{1,5}))?")
 
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    for command in (up, env, down):
-        group.command()(command)
+    for command in (up, env, fail, mend, down):
+        group.command()(_extra()(command))
     about = "Rehearse an environment on this computer.\n\nExample: zonemesh sandbox up stacks/dev"
     app.add_typer(group, name="sandbox", help=about)
 
@@ -54,8 +56,6 @@ def up(
                 "--kong takes GATEWAY=ADMIN_URL[,PORT], such as dataplane1-standard=http://127.0.0.1:8001,8000"
             )
         kongs[found[1]] = (found[2].rstrip("/"), int(found[3] or 8000))
-    with _extra():
-        from zonemesh.sandbox import keycloak, lifecycle, project
     if plugins not in (None, project.DOWNLOAD) and not any(Path(plugins).glob("pulumi-resource-*")):
         raise Failure(f"--plugins: {plugins} holds no program named pulumi-resource-<name>")
 
@@ -66,8 +66,8 @@ def up(
         rows.append((kind, name, f"{url}, traffic on port {addresses.fronts[name]}"))
     rows += [("Horizon stand-in", zone, url) for zone, url in addresses.horizons.items()]
     width = max((len(name) for _, name, _ in rows), default=0)
-    for kind, name, place in rows:
-        print(f"{kind:16}  {name:{width}}  {place}")
+    for kind, name, address in rows:
+        print(f"{kind:16}  {name:{width}}  {address}")
     print(f"Keycloak's login: {keycloak.ADMIN}, with the throw-away password {addresses.password}")
     print('Act on it: eval "$(zonemesh sandbox env)"    Stop it: zonemesh sandbox down')
 
@@ -77,13 +77,49 @@ def env() -> None:
 
     Example: eval "$(zonemesh sandbox env)"
     """
-    with _extra():
-        from zonemesh.sandbox import place
-    if not (folder := place.current()) or not place.is_running(folder):
+    try:
+        exports = place.exports(_running())
+    except Exception:
         print("false")  # so that `eval "$(...)" && pulumi up` does not go on to real servers
-        raise Failure("no sandbox is running; start one with `zonemesh sandbox up DIR`")
-    for name, value in place.exports(folder).items():
+        raise
+    for name, value in exports.items():
         print(f"export {name}={shlex.quote(value)}")
+
+
+def fail(
+    server: Annotated[str, typer.Argument(help="kong-<gateway> or horizon-<zone>.")],
+    match: Annotated[
+        str, typer.Option(metavar="REGEX", help="Fail only requests whose `METHOD /path body` contains this.")
+    ] = "",
+    status: Annotated[
+        int | None, typer.Option(min=400, max=599, help="Answer with this status. Without it, give no answer.")
+    ] = None,
+    applied: Annotated[bool, typer.Option("--applied", help="Carry each request out before it fails.")] = False,
+) -> None:
+    """Make the admin API of a stand-in fail, until `zonemesh sandbox mend`. With no option, it is down.
+
+    Example: zonemesh sandbox fail kong-dataplane1-standard --match '^PUT /routes/' --status 504 --applied
+    """
+    folders = {file.parent.name: file.parent for file in _running().glob(f"servers/*/{stand_ins.ADMISSION}")}
+    if server not in folders:
+        raise Failure(f"no stand-in {server}; there are {', '.join(sorted(folders))}")
+    try:
+        re.compile(match)
+    except re.PatternError as error:
+        raise Failure(f"--match is no regular expression: {error}") from None
+    (draft := folders[server] / "draft").write_text(json.dumps({"match": match, "status": status, "applied": applied}))
+    draft.replace(folders[server] / stand_ins.FAULT)
+    print(f"{server} now fails. End that with `zonemesh sandbox mend`.", file=sys.stderr)
+
+
+def mend() -> None:
+    """End every fault that `zonemesh sandbox fail` began.
+
+    Example: zonemesh sandbox mend
+    """
+    for file in _running().glob(f"servers/*/{stand_ins.FAULT}"):
+        file.unlink()
+        print(f"{file.parent.name} works again.", file=sys.stderr)
 
 
 def down() -> None:
@@ -91,11 +127,15 @@ def down() -> None:
 
     Example: zonemesh sandbox down
     """
-    with _extra():
-        from zonemesh.sandbox import place, processes
     if folder := place.current():
         processes.remove(folder)
     print("The sandbox is down." if folder else "No sandbox is running.", file=sys.stderr)
+
+
+def _running() -> Path:
+    if not (folder := place.current()) or not place.is_running(folder):
+        raise Failure("no sandbox is running; start one with `zonemesh sandbox up DIR`")
+    return folder
 
 
 @contextmanager

@@ -4,14 +4,19 @@ from typing import Any, Self
 
 from zonemesh.review.evaluate import Kong
 from zonemesh.sandbox.kong import admin, front
+from zonemesh.sandbox.kong.schema import RECORDED
 from zonemesh.sandbox.kong.store import Refusal, Store
 from zonemesh.sandbox.serving import Admit, Reply, Request, StandIn, anyone
+
+TIMERS = ("db_update_frequency", "db_update_propagation", "worker_state_update_frequency")
 
 
 class KongStandIn(StandIn):
     def __init__(self, admit: Admit = anyone, base: str = "") -> None:
         super().__init__(admit, base)
         self.front_port = 0
+        self.timers: dict[str, float] = dict.fromkeys(TIMERS, 0)
+        """In seconds, as `GET /` reports them. Whatever they say, a write takes effect at once."""
         self._store = Store()
         self._keys = front.Keys()
         self._view = 0, Kong({}, self._keys.verify)
@@ -33,6 +38,8 @@ class KongStandIn(StandIn):
             return {kind: list(rows.values()) for kind, rows in self._store.rows.items()}
 
     def _serve(self, request: Request) -> tuple[int, Any]:
+        if (request.method, request.path) == ("GET", "/"):
+            return 200, RECORDED["node"] | {"configuration": RECORDED["node"]["configuration"] | self.timers}
         try:
             return admin.serve(self._store, request)
         except Refusal as refusal:

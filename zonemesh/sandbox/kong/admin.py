@@ -3,12 +3,13 @@
 import base64
 import json
 import re
-from collections.abc import Iterable
+from bisect import bisect
+from itertools import islice
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from zonemesh.sandbox.kong.schema import RECORDED, UUID, Json, merged, name_fault, schema_of
-from zonemesh.sandbox.kong.store import FOREIGN, UNIQUE, Refusal, Store, checked, lua
+from zonemesh.sandbox.kong.schema import UUID, Json, merged, name_fault, schema_of
+from zonemesh.sandbox.kong.store import BY_ID, FOREIGN, UNIQUE, Refusal, Store, checked, lua
 from zonemesh.sandbox.serving import Request
 
 NAME = {"consumers": "username", "acls": "group", "targets": "target", "plugins": "instance_name"}
@@ -17,8 +18,6 @@ NAME = {"consumers": "username", "acls": "group", "targets": "target", "plugins"
 def serve(store: Store, request: Request) -> tuple[int, Any]:
     parts = [unquote(part) for part in request.path.strip("/").split("/")]
     match request.method, parts:
-        case "GET", [""]:
-            return 200, RECORDED["node"]
         case "POST", ["schemas", kind, "validate"] if kind in UNIQUE:
             checked(kind, _body(kind, request))
             return 200, {"message": "schema validation successful"}
@@ -42,7 +41,7 @@ def _entities(store: Store, request: Request, kind: str, rest: list[str], parent
         if kind == "consumers" and "custom_id" in request.query:
             found = store.find(kind, {"custom_id": request.query["custom_id"]})
             return 200, {"data": [found] if found else [], "next": None}
-        return 200, _page(store.rows[kind].values(), request, keeps_size=True)
+        return 200, _page(store.ordered[kind], request, keeps_size=True)
 
     key = _key(kind, rest[0], parent)
     old = store.find(kind, key)
@@ -89,8 +88,8 @@ def _body(kind: str, request: Request) -> Json:
     return body
 
 
-def _page(rows: Iterable[Json], request: Request, keeps_size: bool) -> Json:
-    query = request.query
+def _page(ordered: list[Json], request: Request, keeps_size: bool) -> Json:
+    query, after = request.query, ""
     size = query.get("size", "100")
     if not size.isdecimal() or not 1 <= int(size) <= 1000:
         expected = "an integer between 1 and 1000" if size.isdecimal() else "a number"
@@ -101,7 +100,7 @@ def _page(rows: Iterable[Json], request: Request, keeps_size: bool) -> Json:
         except ValueError, LookupError, TypeError:
             message = f"'{query['offset']}' is not a valid offset: bad base64 encoding"
             raise Refusal(400, message, code=7, name="invalid offset") from None
-        rows = (row for row in rows if row["id"] > after)
+    rows = (ordered[index] for index in range(bisect(ordered, after, key=BY_ID), len(ordered)))
     if (text := query.get("tags")) is not None:
         tags = re.split("[,/]", text)
         fault = "cannot be null" if not text else "invalid filter syntax" if "," in text and "/" in text else None
@@ -110,7 +109,7 @@ def _page(rows: Iterable[Json], request: Request, keeps_size: bool) -> Json:
             raise Refusal(400, message, code=11, name="invalid options", options={"tags": fault})
         wanted = any if "/" in text else all
         rows = (row for row in rows if wanted(tag in (row["tags"] or ()) for tag in tags))
-    found = sorted(rows, key=lambda row: row["id"])
+    found = list(islice(rows, int(size) + 1))
     data = found[: int(size)]
     if len(data) == len(found):
         return {"data": data, "next": None}

@@ -2,8 +2,10 @@
 
 import time
 import uuid
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 from zonemesh.sandbox.kong.schema import ENTITIES, UUID, Json, filled, messages, schema_of, violations
@@ -22,6 +24,7 @@ FOREIGN = {
     kind: {name: field["reference"] for name, field in schema["fields"].items() if field["type"] == "foreign"}
     for kind, schema in ENTITIES.items()
 }
+BY_ID = itemgetter("id")
 
 
 class Refusal(Exception):
@@ -50,16 +53,18 @@ class Store:
 
     def __init__(self) -> None:
         self.rows: dict[str, dict[str, Json]] = {kind: {} for kind in UNIQUE}
+        self.ordered: dict[str, list[Json]] = {kind: [] for kind in UNIQUE}
+        """By ID, the order in which Kong lists them."""
         self.version = 0
         self._unique: dict[tuple[str, str], str] = {}
-        self._children: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
+        self._children: dict[tuple[str, str, str], list[Json]] = defaultdict(list)
 
     def find(self, kind: str, key: Json) -> Json | None:
         found = key["id"] if "id" in key else self._unique.get((kind, lua(dict(sorted(key.items())))))
         return self.rows[kind].get(str(found))
 
     def children(self, kind: str, parent: Json, child_kind: str) -> list[Json]:
-        return [self.rows[child_kind][key] for of, key in self._children[kind, parent["id"]] if of == child_kind]
+        return self._children[kind, parent["id"], child_kind]
 
     def write(self, kind: str, body: Json, old: Json | None = None, updating: bool = False) -> Json:
         entity = checked(kind, body | self._resolved(kind, body), updating)
@@ -88,25 +93,30 @@ class Store:
     def add(self, kind: str, entity: Json) -> None:
         self.rows[kind][entity["id"]] = entity
         self._unique.update({(kind, lua(key)): entity["id"] for key in _keys(kind, entity)})
-        for parent in _parents(kind, entity):
-            self._children[parent].add((kind, entity["id"]))
+        for listed in self._lists(kind, entity):
+            insort(listed, entity, key=BY_ID)
         self.version += 1
 
     def delete(self, kind: str, entity: Json) -> None:
         if kind == "services" and self.children(kind, entity, "routes"):
             message = "an existing 'routes' entity references this 'services' entity"
             raise Refusal(400, message, code=4, name="foreign key violation", fields={"@referenced_by": "routes"})
-        for child_kind, key in list(self._children[kind, entity["id"]]):
-            self.delete(child_kind, self.rows[child_kind][key])
+        for child_kind in UNIQUE:
+            for child in list(self.children(kind, entity, child_kind)):
+                self.delete(child_kind, child)
         self._remove(kind, entity)
 
     def _remove(self, kind: str, entity: Json) -> None:
         del self.rows[kind][entity["id"]]
         for key in _keys(kind, entity):
             del self._unique[kind, lua(key)]
-        for parent in _parents(kind, entity):
-            self._children[parent].discard((kind, entity["id"]))
+        for listed in self._lists(kind, entity):
+            del listed[bisect_left(listed, entity["id"], key=BY_ID)]
         self.version += 1
+
+    def _lists(self, kind: str, entity: Json) -> Iterator[list[Json]]:
+        yield self.ordered[kind]
+        yield from (self.children(of, entity[field], kind) for field, of in FOREIGN[kind].items() if entity[field])
 
     def _resolved(self, kind: str, body: Json) -> Json:
         """The IDs of the parents that the body gives by name."""
@@ -129,7 +139,3 @@ def _keys(kind: str, entity: Json) -> Iterator[Json]:
     for names in UNIQUE[kind]:
         if any(entity[name] for name in names):
             yield {name: entity[name] for name in names}
-
-
-def _parents(kind: str, entity: Json) -> Iterator[tuple[str, str]]:
-    return ((target, entity[field]["id"]) for field, target in FOREIGN[kind].items() if entity[field])
