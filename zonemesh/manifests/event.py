@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one, repeated
+from zonemesh.manifests.described import Deprecated
 from zonemesh.manifests.scalars import (
     BaseUrl,
     CallbackUrl,
@@ -249,6 +250,8 @@ class EventExposureSpec(Checked):
     """A subscription that names none gets every event."""
     additional_publisher_ids: tuple[Text, ...] = ()
     """Other client IDs that may publish."""
+    deprecated: Deprecated | None = None
+    """The day on which it may end. Its subscribers are warned, and nothing is switched off."""
 
     def rules(self) -> Faults:
         return repeated("scopes[{}].name", (scope.name for scope in self.scopes))
