@@ -20,6 +20,8 @@ class Problem:
     message: str
     subject: object = field(default=None, compare=False, repr=False)
     """The manifest at fault, where there is one."""
+    confined: bool = False
+    """An error that fails `validate`, while a deployment goes on without what it concerns."""
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
@@ -39,8 +41,8 @@ class Invalid(Failure):
 
 
 def warnings_of(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    """End a stage: raise if one of its problems is an error, else return them."""
+    """End a stage: raise if one of its problems is an error that is not confined, else return them."""
     found = in_order(problems)
-    if any(problem.severity == "error" for problem in found):
+    if any(problem.severity == "error" and not problem.confined for problem in found):
         raise Invalid(found)
     return found
