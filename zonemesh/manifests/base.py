@@ -173,8 +173,7 @@ class Manifest(Checked):
     @property
     def team(self) -> str | None:
         """The team in whose folder it is written."""
-        parts = self.source.file.split("/", 2)
-        return parts[1] if len(parts) == 3 and parts[0] == "teams" else None
+        return self.source.team
 
     @property
     def remote(self) -> str | None:
@@ -191,7 +190,7 @@ class Manifest(Checked):
         text = f"{message}; {fix}" if fix else message
         if self.source.outline is None:  # no line leads to the object, so name it
             text = f"{self.kind} {self.name}: {text}"
-        return Problem(severity, self.source.file, self.source.line(path), path, text, self)
+        return Problem(severity, self.source.file, self.source.line(path), self.source.written(path), text, self)
 
     def doubts(self) -> Faults:
         """What is allowed but has no effect, or not the one that its author will expect."""
