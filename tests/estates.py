@@ -122,6 +122,12 @@ def event_config(zone: str, target: str | None = None, mesh: list[str] | None = 
     return manifest("EventConfig", zone, zone={"name": zone}, **spec)
 
 
+def in_default_environment(config: Document) -> None:
+    """For a local zone from whose issuer Starlight cannot read the realm, such as a World zone."""
+    config["spec"]["local"]["publishEventUrl"] = "http://starlight.horizon.svc:8080/v1/default/events"
+    config["spec"]["overwriteEnvironmentName"] = "default"
+
+
 def application(name: str, team: str, zone: str, **more: Any) -> Document:
     return manifest("Application", name, team=team, teamEmail=f"{team}@example.com", zone={"name": zone}, **more)
 
@@ -217,6 +223,8 @@ class _Estate:
             target = None if name in backends else self.rng.choice(backends)
             mesh = [peer for peer in self.zones if peer != name and self.odd(0.6)] if self.odd(0.4) else None
             config = event_config(name, target, mesh, voyager=not self.odd(0.3))
+            if not target and (world or "port" in made["spec"]["presets"][0]["urls"][-1]):
+                in_default_environment(config)
             if self.odd(0.3):
                 config["spec"].setdefault("mesh", {})["client"] = {"clientId": f"horizon-{name}"}
             self.files[f"zones/{name}.yaml"] = [made, config]
