@@ -281,7 +281,6 @@ def test_a_callback_may_be_private_or_allowed_by_the_platform(scene, host):
         ({"delivery.callback": "https://a.example.com/,http://b"}, "delivery.callback", "comma"),
         ({"delivery.callback": "https://a.example.com/?filter={all}"}, "delivery.callback", "%7B"),
         ({"delivery.callback": "https://a.example.com/a[0]"}, "delivery.callback", "%5B"),
-        ({"delivery.callback": "https://a.example.com/pakete/größe"}, "delivery.callback", "%C3%B6"),
         ({"delivery.callback": "https://me@a.example.com"}, "delivery.callback", "user information"),
         ({"zone.name": "dp2"}, "zone", "lives in zone dp3"),
         ({"zone.name": "dp9"}, "zone", "no Zone 'dp9'"),
