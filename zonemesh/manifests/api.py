@@ -14,6 +14,7 @@ from zonemesh.manifests.base import (
     exactly_one,
     repeated,
 )
+from zonemesh.manifests.described import ApiDescription, Deprecated
 from zonemesh.manifests.event import ApprovalConfig, Visibility
 from zonemesh.manifests.gateway import (
     Basic,
@@ -59,9 +60,9 @@ class ExternalId(Model):
 
 class ApplicationSpec(Checked):
     team: Team
-    """Its owner. The client ID is `<team>--<name>`."""
-    team_email: Annotated[Email, Field(max_length=64)]
-    """How to reach the team."""
+    """Its owner, which `teams/<team>/` supplies. The client ID is `<team>--<name>`."""
+    team_email: Annotated[Email, Field(max_length=64)] | None = None
+    """How to reach the team. Left out, the address of its Team, if there is one."""
     zone: ObjectRef
     """Its home Zone."""
     secret: Secret = Secret()
@@ -229,6 +230,10 @@ class ApiExposureSpec(Checked):
     """Left out, the backend gets a token that the gateway signs."""
     transformation: Transformation | None = None
     """Only `headers.remove` has an effect. Left out, no header changes."""
+    deprecated: Deprecated | None = None
+    """The day on which it may end. Its subscribers are warned, and nothing is switched off."""
+    described: ApiDescription | None = None
+    """Filled in from the team's OpenAPI document of this base path. Without one, any scope may be named."""
 
     def rules(self) -> Faults:
         zones = [zone.name for zone in self.traffic.failover.zones] if self.traffic.failover else []

@@ -67,6 +67,10 @@ class SettingsSpec(Checked):
     """A gateway without an entry is called with a token."""
     zones: tuple[ZoneSettings, ...] = ()
     """A zone without an entry uses no cluster."""
+    include: tuple[Text, ...] = ()
+    """Other folders of the project whose manifests belong to this environment too, such as `../common`."""
+    values: dict[str, str] = Field(default_factory=dict)
+    """What `${NAME}` stands for in the manifests."""
 
     def allows(self, host: str) -> bool:
         host = host.lower().removesuffix(".")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from zonemesh import manifests as m
 from zonemesh.errors import warnings_of
-from zonemesh.topology import apis, applications, events, gateways, mesh, teams, zones
+from zonemesh.topology import apis, applications, events, gateways, mesh, notices, teams, zones
 from zonemesh.topology.draft import MESH_CONSUMER, Draft
 from zonemesh.topology.values import (
     Backend,
@@ -58,6 +58,7 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
     now = now or datetime.now(UTC)
     events.derive(draft, members, now)
     apis.derive(draft, now)
+    notices.derive(draft)
     gateways.derive(draft)
     zones.check_signers(draft)
     _check_settings(draft)

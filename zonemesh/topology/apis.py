@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
-from zonemesh.topology import addresses
+from zonemesh.topology import addresses, notices
 from zonemesh.topology.access import Gate, can_call, make_offer
 from zonemesh.topology.api_routes import Api, ApiUse
 from zonemesh.topology.approvals import Offer
@@ -92,4 +92,4 @@ def _obstacle(draft: Draft, use: ApiUse, offer: Offer) -> Blocked | None:
     if m2m and (m2m.client or m2m.basic) and not draft.together(use.zone.name, offer.zone.name):
         message = f"zone {offer.zone.name} would need these credentials, and no secret crosses a ZoneReference"
         return Blocked("PreconditionNotMet", "spec.security.m2m", message, "remove them, so that the provider's apply")
-    return None
+    return notices.unknown_scope(use.spec, offer)

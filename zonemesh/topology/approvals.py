@@ -104,7 +104,7 @@ class Ledger:
 
     def _entries(self, approval: m.Approval, offers: Mapping[str, Offer]) -> Iterator[Entry]:
         draft, named = self._draft, approval.spec.subscription
-        subscription = draft.manifests.find(m.KINDS[named.kind], named, near=approval)
+        subscription = draft.manifests.find(m.KINDS[named.kind], named)
         for index, decision in enumerate(approval.spec.decisions):
             terms, path = terms_of(decision.spec), f"spec.decisions[{index}]"
             if not (offer := offers.get(terms.resource)):
@@ -118,9 +118,14 @@ class Ledger:
             elif approval.team not in (None, team):
                 draft.error(approval, path, message, f"ask that team to run zonemesh approve, into teams/{team}/")
             else:
-                requestor = draft.manifests.find(m.Application, requestor_of(decision.spec), subscription or approval)
-                client_id = decision.client_id or (requestor.client_id if requestor else None)
-                requestor = requestor if requestor and requestor.client_id == client_id else None
+                namesakes = draft.manifests.named(m.Application, requestor_of(decision.spec).name)
+                if client_id := decision.client_id:
+                    requestor = next((one for one in namesakes if one.client_id == client_id), None)
+                elif requestor := draft.manifests.find(m.Application, requestor_of(decision.spec), subscription):
+                    client_id = requestor.client_id
+                elif len(namesakes) > 1 and not requestor_of(decision.spec).namespace:
+                    fix = f"add clientId: {' or '.join(one.client_id for one in namesakes)}"
+                    draft.error(approval, path, "several teams have an application of that name", fix)
                 yield Entry(approval, index, decision, terms, offer, client_id, requestor)
 
     def _history(self, subscription: AnySubscription, requestor: m.Application, resource: str) -> list[Entry]:
@@ -188,7 +193,7 @@ class Ledger:
         if self._now - given > LIFETIME:
             message = f"this approval expired on {given + LIFETIME:%Y-%m-%d}, and the subscription keeps running"
             self._draft.warn(grant.approval, f"{path}.timestamp", message, "renew or deny it with zonemesh approve")
-        if grant.person == requestor.spec.team_email.casefold() != grant.offer.provider.spec.team_email.casefold():
+        if grant.person == _address(requestor) != _address(grant.offer.provider):
             message = f"this is the address of the requesting team, in {label(requestor)}"
             self._draft.warn(grant.approval, f"{path}.email", message, "let the provider's team decide")
 
@@ -199,6 +204,10 @@ class Ledger:
                 message = "has no effect, since no subscription to an exposure fits its decisions"
                 self._draft.warn(approval, "spec.subscription", message, "remove it")
             self._draft.report(approval, None, {})
+
+
+def _address(application: m.Application) -> str:
+    return (application.spec.team_email or "").casefold()
 
 
 def _may_be_of(client_id: str | None, team: str) -> bool:
