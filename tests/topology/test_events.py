@@ -275,7 +275,6 @@ def test_a_callback_may_be_private_or_allowed_by_the_platform(scene, host):
 @pytest.mark.parametrize(
     ("changes", "path", "words"),
     [
-        ({"scopes": ["keep", "cut"]}, "scopes", "mix the response filter modes"),
         ({"trigger.selectionFilter.expression": {"like": {}}}, "trigger.selectionFilter.expression", "not an operator"),
         ({"delivery.eventRetentionTime": "2d"}, "delivery.eventRetentionTime", "7d"),
         ({"delivery.callback": "https://a.example.com/,http://b"}, "delivery.callback", "comma"),

@@ -25,6 +25,7 @@ from zonemesh.manifests.gateway import (
     Security,
     m2m_rules,
 )
+from zonemesh.manifests.keys import PublicKey
 from zonemesh.manifests.route import Audience, CircuitBreaker, ExternalIDP, RouteRateLimit, Transformation
 from zonemesh.manifests.scalars import Email, RoutePath, Team, Text, Url
 from zonemesh.manifests.secret import Secret
@@ -67,6 +68,8 @@ class ApplicationSpec(Checked):
     """Its home Zone."""
     secret: Secret = Secret()
     """The client secret. Left out, one is generated and kept."""
+    public_key: PublicKey | None = None
+    """An RSA or EC key, as a PEM file beside the manifest. It then logs in with a signed JWT, and has no secret."""
     needs_client: bool = True
     """Whether it gets a Keycloak client."""
     needs_consumer: bool = True
@@ -82,6 +85,8 @@ class ApplicationSpec(Checked):
 
     def rules(self) -> Faults:
         yield from repeated("externalIds[{}].scheme", (external.scheme for external in self.external_ids))
+        if self.public_key and (self.secret.written or not self.needs_client):
+            yield "publicKey", "needs a client without a secret", "remove the secret, and leave needsClient on"
         for key, addresses in (self.security and self.security.ip_restrictions) or ():
             if len(addresses) > 10:
                 yield f"security.ipRestrictions.{key}", "takes at most 10 entries", "merge them into ranges"

@@ -169,7 +169,7 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
         """A fault that shows only beside our own exposure is an error. Beside a remote one, it only blocks."""
         offer, one = self.offers.get(resource_of(use.spec)), use.subscription
         if offer and not offer.exposure.remote:
-            if blocked.reason == "ValidationFailed":
+            if blocked.reason == "ValidationFailed" and self.kind is m.ApiSubscription:  # a filter holds up nobody
                 self.draft.error(one, blocked.path, blocked.message, blocked.fix)
             elif one.remote:
                 self.draft.problems.append(

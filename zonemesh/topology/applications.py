@@ -25,7 +25,7 @@ def _application(
     others = [zone for zone in failover_zones if zone is not home] if spec.failover.enabled else []
     zones = [home, *(zone for zone in others if draft.together(zone.name, home.name))]
     draft.refuse(application, _external_ids(application, home))
-    if len(zones) > 1 and spec.needs_client and not application.remote:
+    if len(zones) > 1 and spec.needs_client and not spec.public_key and not application.remote:
         draft.refuse(application, _shared_secret(draft, spec.secret))
     clients, consumers = [], []
     for zone in zones:
@@ -40,7 +40,7 @@ def _application(
             consumers.append(draft.ref(f"{name}--{short}", zone.name))
     fields = {
         "clientId": client_id,
-        "clientSecret": f"$<{spec.secret.path}>" if spec.needs_client else "NOT_NEEDED",
+        "clientSecret": f"$<{spec.secret.path}>" if spec.needs_client and not spec.public_key else "NOT_NEEDED",
         "clients": clients,
         "consumers": consumers,
         "tokenUrl": ((spec.failover.enabled and home.failover) or home.api).links.token_url,

@@ -103,6 +103,11 @@ class Client:
     web_origins: tuple[str, ...]
     origin: m.Manifest
 
+    @property
+    def public_key(self) -> str | None:
+        """PEM, `BEGIN PUBLIC KEY`. A client that has one logs in with a signed JWT, and its secret is never used."""
+        return self.origin.spec.public_key if isinstance(self.origin, m.Application) else None
+
 
 @dataclass(frozen=True, slots=True)
 class Gateway:
