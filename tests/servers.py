@@ -5,6 +5,7 @@ import os
 import secrets
 import shlex
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -22,6 +23,8 @@ from zonemesh.sandbox.processes import LOOPBACK, Server, free_port
 from zonemesh.sandbox.serving import Request, StandIn
 
 RUNNING = "ZONEMESH_TEST_KEYCLOAKS"
+PLAIN = {"timeout": 120, "trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+"""For HTTP on loopback: no proxy, and no time spent on loading certificates."""
 KINDS = ("services", "routes", "plugins", "consumers", "acls", "upstreams")
 
 
@@ -39,15 +42,15 @@ class Pool:
     def first(self, count: int) -> list[str]:
         started = [_start(self.folder, free_port()) for _ in range(count - len(self.urls))]
         for server, url in started:
-            server.wait_until(keycloak.Keycloak(url).answers)
+            server.wait_until(keycloak.LocalKeycloak(url).answers)
             self.urls.append(url)
         return self.urls[:count]
 
 
 def _start(folder: Path, port: int) -> tuple[Server, str]:
     server = Server(folder / "servers" / f"keycloak-{port}")
-    keycloak.start(server, port)
-    return server, f"http://{LOOPBACK}:{port}/auth"
+    keycloak.start(server, url := f"http://{LOOPBACK}:{port}{keycloak.BASE_PATH}")
+    return server, url
 
 
 class _Relay(ThreadingTCPServer):
@@ -78,7 +81,7 @@ class _Copy(BaseRequestHandler):
             sink.shutdown(socket.SHUT_RDWR)
 
 
-class Keycloak(keycloak.Keycloak):
+class Keycloak(keycloak.LocalKeycloak):
     """A shared Keycloak behind a port of this test's own, so that it stops and starts at once and keeps its data."""
 
     user = keycloak.ADMIN
@@ -90,8 +93,14 @@ class Keycloak(keycloak.Keycloak):
         """Sees what passes in either direction, before it is passed on."""
         super().__init__(f"http://{LOOPBACK}:{self._port}/auth")
         self.admin_url = f"{self.url}/admin/realms"
+        self.http = httpx.Client(base_url=self.url, **PLAIN)
+        self.admin = httpx.Client(base_url=f"{self.url}/admin", auth=self._log_in, **PLAIN)
         self.start()
         self.reset(password)
+
+    def _log_in(self, request: httpx.Request) -> httpx.Request:
+        request.headers["Authorization"] = f"Bearer {self.admin_token()}"
+        return request
 
     def start(self) -> None:
         self._relay = _Relay((LOOPBACK, self._port), _Copy)
@@ -109,8 +118,33 @@ class Keycloak(keycloak.Keycloak):
                     connection.shutdown(socket.SHUT_RDWR)
 
     def token(self, realm: str, client_id: str, secret: str | None = None) -> str:
-        """Without a secret, with the one that Keycloak has."""
-        return super().token(realm, client_id, secret or self.client(realm, client_id)["secret"])
+        """Without a secret, with the one that Keycloak has. Raises `httpx.HTTPStatusError` when Keycloak refuses."""
+        secret = secret or self.client(realm, client_id)["secret"]
+        form = {"grant_type": "client_credentials", "client_id": client_id, "client_secret": secret}
+        answer = self.http.post(f"realms/{realm}/protocol/openid-connect/token", data=form)
+        return answer.raise_for_status().json()["access_token"]
+
+    def client(self, realm: str, client_id: str) -> dict[str, Any] | None:
+        found = self.admin.get(f"realms/{realm}/clients", params={"clientId": client_id}).raise_for_status().json()
+        return found[0] if found else None
+
+    def realms(self) -> list[str]:
+        """All but `master`."""
+        return sorted({realm["realm"] for realm in self.call("GET", "?briefRepresentation=true")} - {"master"})
+
+    def reset(self, password: str) -> None:
+        """Delete every realm but `master`, and give the admin this password."""
+        for realm in self.realms():
+            self.call("DELETE", f"/{realm}")
+        self.set_password(password)
+
+
+def cluster_client(kubeconfig: Path) -> httpx.Client:
+    """Calls relative to `/api/v1/`, with all rights."""
+    config = json.loads(kubeconfig.read_bytes())
+    cluster, login = config["clusters"][0]["cluster"], f"Bearer {config['users'][0]['user']['token']}"
+    options = PLAIN | {"verify": ssl.create_default_context(cafile=cluster["certificate-authority"])}
+    return httpx.Client(base_url=f"{cluster['server']}/api/v1", headers={"Authorization": login}, **options)
 
 
 class Kong(KongStandIn):
@@ -180,7 +214,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "start":
         servers = [_start(home / str(port), port) for port in (free_port() for _ in range(int(sys.argv[2])))]
         for server, url in servers:
-            server.wait_until(keycloak.Keycloak(url).answers)
+            server.wait_until(keycloak.LocalKeycloak(url).answers)
         print(f"export {RUNNING}={','.join(url for _, url in servers)}")
     else:
         for url in os.environ[RUNNING].split(","):

@@ -16,6 +16,7 @@ import pytest
 
 from tests.sandbox.zones import ENVIRONMENT, outside_gateway, zone
 from zonemesh.sandbox import place, processes, tools
+from zonemesh.sandbox.relocation import Addresses
 
 pytestmark = pytest.mark.live
 ROOT = Path(__file__).resolve().parents[2]
@@ -103,6 +104,17 @@ def test_a_sandbox_deploys_follows_edits_grows_and_goes(project, tmp_path):
     assert "no sandbox is running" in inside("echo on to the real servers", check=False).stderr
 
 
+def test_keycloak_follows_the_base_path_of_the_manifests(project):
+    for base_path in ("", "/kc"):
+        (project / "stacks/dev/west.yaml").write_text(zone("west").replace("/auth/admin/", f"{base_path}/admin/"))
+        shell("zonemesh sandbox up stacks/dev")
+        port = httpx.URL(Addresses.read(place.folder_for(project)).keycloaks["west"]).port
+        issuer = f"http://127.0.0.1:{port}{base_path}/realms/dev"
+        assert httpx.get(f"{issuer}/.well-known/openid-configuration", trust_env=False).json()["issuer"] == issuer
+        assert f'"{issuer}"' in inside("pulumi stack output --json").stdout
+        inside("zonemesh verify stacks/dev")
+
+
 def test_a_failed_start_leaves_nothing(project):
     (project / "__main__.py").write_text("import pulumi\nraise pulumi.RunError('the program is broken')")
     assert "the program is broken" in shell("zonemesh sandbox up stacks/dev", check=False).stderr
@@ -140,11 +152,11 @@ def test_a_bad_option_starts_nothing(project, options, message):
 
 def test_a_cache_entry_is_made_once_and_an_unfinished_one_again(tmp_path, monkeypatch):
     monkeypatch.setenv("ZONEMESH_CACHE", str(tmp_path))
-    (tmp_path / "tool").mkdir()
-    (tmp_path / "tool/half").touch()
+    folder = tools.cached("tool", lambda folder: (folder / "half").touch())
+    (folder / ".complete").unlink()
     make = "lambda folder: (print('made'), time.sleep(0.2), (folder / 'whole').touch())"
     script = f"import time; from {tools.__name__} import cached; assert (cached('tool', {make}) / 'whole').exists()"
     both = [subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) for _ in range(2)]
     assert sorted(process.communicate()[0] for process in both) == ["", "made\n"]
     assert [process.returncode for process in both] == [0, 0]
-    assert not (tmp_path / "tool/half").exists()
+    assert not (folder / "half").exists()

@@ -2,97 +2,90 @@
 
 import json
 import secrets
-import ssl
 from collections.abc import Collection
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 
-import httpx
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-
+from zonemesh.errors import Failure
+from zonemesh.providers import http
 from zonemesh.sandbox import tools
-from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, listens
+from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, free_url, listens
 
 
-@dataclass(frozen=True)
+def start(folder: Path, contexts: Collection[str]) -> None:
+    """Start it unless it runs, and write `<folder>/kubeconfig`, in which each of these contexts means this cluster."""
+    server = Server(folder / "servers" / "kube-apiserver")
+    if not server.process:
+        _start(server)
+    config = json.loads((server.folder / "kubeconfig").read_bytes())
+    config["contexts"] = [config["contexts"][0] | {"name": name} for name in contexts]
+    (folder / "kubeconfig").write_text(json.dumps(config | {"current-context": min(contexts, default="")}))
+
+
+def api(kubeconfig: Path, context: str) -> http.Server:
+    """The cluster of a context. It reads only a kubeconfig of the sandbox's kind."""
+    config = json.loads(kubeconfig.read_bytes()) if kubeconfig.exists() else {"contexts": []}
+    if context not in (known["name"] for known in config["contexts"]):
+        raise Failure(f'context "{context}" does not exist; run `zonemesh sandbox up` again')
+    cluster, login = config["clusters"][0]["cluster"], f"Bearer {config['users'][0]['user']['token']}"
+    trusted = Path(cluster["certificate-authority"]).read_text()
+    return http.Server("Kubernetes", cluster["server"], ca_bundle=trusted, headers={"Authorization": login})
+
+
+def _start(server: Server) -> None:
+    programs, home = tools.conda("kubernetes", "kubernetes-server", "etcd"), server.folder
+    store, port, token, kubeconfig = free_url(), free_port(), secrets.token_hex(), home / "kubeconfig"
+
+    def run(program: str, *options: str) -> None:
+        Server(home.parent / program).start([programs / program, *(f"--{option}" for option in options)])
+
+    def is_ready() -> bool:
+        with suppress(Failure):
+            return listens(port) and api(kubeconfig, "sandbox").request("GET", "/readyz").status == 200
+        return False
+
+    home.mkdir(parents=True, exist_ok=True)
+    (home / "tokens").write_text(f"{token},sandbox,sandbox,system:masters\n")
+    cluster = {"server": f"https://{LOOPBACK}:{port}", "certificate-authority": str(home / "apiserver.crt")}
+    config = {
+        "clusters": [{"name": "sandbox", "cluster": cluster}],
+        "users": [{"name": "sandbox", "user": {"token": token}}],
+        "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
+    }
+    kubeconfig.write_text(json.dumps({"apiVersion": "v1", "kind": "Config", "current-context": "sandbox", **config}))
+    clients = f"listen-client-urls={store}", f"advertise-client-urls={store}"
+    run("etcd", *clients, f"listen-peer-urls={free_url()}", "unsafe-no-fsync")
+    run(
+        "kube-apiserver",
+        f"etcd-servers={store}",
+        f"bind-address={LOOPBACK}",
+        f"advertise-address={LOOPBACK}",
+        f"secure-port={port}",
+        "endpoint-reconciler-type=none",
+        "cert-dir=.",
+        "token-auth-file=tokens",
+        "anonymous-auth=false",
+        "service-account-issuer=https://sandbox.localhost",
+        "service-account-key-file=apiserver.key",  # it makes this key for its certificate
+        "service-account-signing-key-file=apiserver.key",
+        "service-cluster-ip-range=10.0.0.0/24",
+    )
+    server.wait_until(is_ready)
+    options = "controllers=namespace", "secure-port=0", "leader-elect=false"
+    run("kube-controller-manager", *options, f"kubeconfig={kubeconfig}")
+
+
 class Cluster:
-    folder: Path
-    """The sandbox's."""
-
-    @property
-    def _api(self) -> Server:
-        return Server(self.folder / "servers" / "kube-apiserver")
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
     def start(self) -> None:
-        """Returns when it is ready. Does nothing when it runs."""
-        if self._api.process:
-            return
-        programs = tools.conda("kubernetes", "kubernetes-server", "etcd")
-        home, port = self._api.folder, free_port()
-        store, peer = (f"http://{LOOPBACK}:{free_port()}" for _ in range(2))
-        etcd = {
-            "listen-client-urls": store,
-            "advertise-client-urls": store,
-            "listen-peer-urls": peer,
-            "unsafe-no-fsync": "true",
-        }
-        self._run(programs / "etcd", etcd)
-        home.mkdir(parents=True, exist_ok=True)
-        (home / "url").write_text(f"https://{LOOPBACK}:{port}")
-        (home / "tokens").write_text(f"{secrets.token_hex()},sandbox,sandbox,system:masters\n")
-        pem = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-        (home / "key").write_bytes(ec.generate_private_key(ec.SECP256R1()).private_bytes(*pem))
-        api = {
-            "etcd-servers": store,
-            "bind-address": LOOPBACK,
-            "advertise-address": LOOPBACK,
-            "endpoint-reconciler-type": "none",
-            "secure-port": str(port),
-            "cert-dir": ".",
-            "token-auth-file": "tokens",
-            "anonymous-auth": "false",
-            "service-account-issuer": "https://sandbox.localhost",
-            "service-account-key-file": "key",
-            "service-account-signing-key-file": "key",
-            "service-cluster-ip-range": "10.0.0.0/24",
-        }
-        self._run(programs / "kube-apiserver", api)
-        self._api.wait_until(lambda: listens(port) and self._is_ready())
-        self._write(home / "kubeconfig", ["sandbox"])
-        controller = {"controllers": "namespace", "secure-port": "0", "leader-elect": "false"}
-        self._run(programs / "kube-controller-manager", {**controller, "kubeconfig": str(home / "kubeconfig")})
+        start(self.folder, ())
 
     def serve_as(self, contexts: Collection[str]) -> None:
-        """Write the sandbox's kubeconfig, in which each of these contexts means this cluster."""
-        self._write(self.folder / "kubeconfig", contexts)
+        start(self.folder, contexts)
 
-    def client(self) -> httpx.Client:
-        """Calls relative to `/api/v1/`, with all rights."""
-        url, token, certificate = self._access()
-        headers = {"Authorization": f"Bearer {token}"}
-        trust = ssl.create_default_context(cafile=certificate)
-        return httpx.Client(base_url=f"{url}/api/v1", headers=headers, verify=trust, trust_env=False, timeout=60)
+    def client(self) -> object:
+        from importlib import import_module
 
-    def _is_ready(self) -> bool:
-        with self.client() as client:
-            return client.get(client.base_url.join("/readyz")).is_success
-
-    def _access(self) -> tuple[str, str, str]:
-        home = self._api.folder
-        return (home / "url").read_text(), (home / "tokens").read_text().partition(",")[0], str(home / "apiserver.crt")
-
-    def _write(self, path: Path, contexts: Collection[str]) -> None:
-        url, token, certificate = self._access()
-        config = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "sandbox", "cluster": {"server": url, "certificate-authority": certificate}}],
-            "users": [{"name": "sandbox", "user": {"token": token}}],
-            "contexts": [{"name": name, "context": {"cluster": "sandbox", "user": "sandbox"}} for name in contexts],
-            "current-context": next(iter(contexts), ""),
-        }
-        path.write_text(json.dumps(config))
-
-    def _run(self, program: Path, options: dict[str, str]) -> None:
-        Server(self.folder / "servers" / program.name).start([program, *(f"--{k}={v}" for k, v in options.items())])
+        return import_module("tests.servers").cluster_client(self.folder / "kubeconfig")

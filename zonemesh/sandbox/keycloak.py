@@ -3,31 +3,28 @@
 import hashlib
 import os
 import secrets
-import shutil
 import signal
-import ssl
-import tarfile
-from collections.abc import Generator
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
-
-import httpx
+from urllib.parse import urlsplit
+lazy import tarfile
 
 from zonemesh.errors import Failure
+from zonemesh.providers import http
 from zonemesh.sandbox import tools
-from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, guarded, listens
+from zonemesh.sandbox.processes import LOOPBACK, Server, free_url, listens, port_of, temporary
 
 VERSION = "26.7.3"
 ADMIN = "admin"
+BASE_PATH = "/auth"
 _SHA256 = "77657f30b7e90d70f727712ce1c967f430fd6a5e9f458d32d8c6df0635345f47"
 _DATABASE = "keycloak.mv.db"
 _KEEPER = "sandbox"
 """A service account of our own in `master`, which works whatever becomes of the admin's password."""
-
-_PLAIN: dict[str, Any] = {"timeout": 120, "trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
-"""For HTTP on loopback: no proxy, and no time spent on loading certificates."""
 
 _JVM = (
     "-XX:+UseSerialGC",
@@ -42,19 +39,16 @@ _JVM = (
     "-Xms256m",
     "-Xmx768m",
     "-Djava.net.preferIPv4Stack=true",
-    "-Djava.security.egd=file:/dev/urandom",
     "-Djava.util.logging.manager=org.jboss.logmanager.LogManager",
     "-Djava.util.concurrent.ForkJoinPool.common.threadFactory="
     "io.quarkus.bootstrap.forkjoin.QuarkusForkJoinWorkerThreadFactory",
     "-Dpicocli.disable.closures=true",
-    "-Dfile.encoding=UTF-8",
     "-Duser.language=en",
     "-Duser.country=US",
     *(f"--add-opens=java.base/java.{name}=ALL-UNNAMED" for name in ("util", "util.concurrent", "security", "lang")),
 )
 _BUILD = (
     "--db=dev-file",
-    "--http-relative-path=/auth",
     "--features=client-secret-rotation",
     "--spi-truststore--file--enabled=false",  # it calls no server, and would check each of Java's root certificates
 )
@@ -75,11 +69,11 @@ def _command(java: Path, home: Path, *jvm: str) -> list[str | Path]:
     return [java, *_JVM, *jvm, *paths, "io.quarkus.bootstrap.runner.QuarkusEntryPoint"]
 
 
-def _launch(server: Server, command: list[str | Path], port: int, **settings: str) -> None:
+def _launch(server: Server, command: list[str | Path], url: str, **settings: str) -> None:
     database = f"jdbc:h2:file:{server.folder}/keycloak;NON_KEYWORDS=VALUE;DB_CLOSE_ON_EXIT=FALSE;DB_CLOSE_DELAY=0"
     env = {name: value for name, value in os.environ.items() if not name.startswith(("KC_", "KEYCLOAK_", "QUARKUS_"))}
     env["QUARKUS_TRANSACTION_MANAGER_OBJECT_STORE_DIRECTORY"] = f"{server.folder}/transactions"
-    server.start([*command, "start", *_START, f"--http-port={port}", f"--db-url={database}"], env | settings)
+    server.start([*command, "start", *_START, f"--http-port={port_of(url)}", f"--db-url={database}"], env | settings)
 
 
 def _unpack(folder: Path) -> Path:
@@ -95,112 +89,83 @@ def _unpack(folder: Path) -> Path:
     return (folder / f"keycloak-{VERSION}").rename(folder / "home")
 
 
+def _build(java: Path, home: Path, base_path: str) -> None:
+    tools.say(f"Building Keycloak for the base path {base_path or '/'} (once)")
+    command = [*_command(java, home), "build", *_BUILD, f"--http-relative-path={base_path or '/'}"]
+    tools.run(command, "build Keycloak", home)
+
+
 def _prepare(folder: Path, java: Path) -> None:
     """Build Keycloak and run it once, which leaves an initialised database and an archive of the classes it loads."""
-    home = _unpack(folder)
-    tools.say("Building Keycloak (once)")
-    tools.run([*_command(java, home), "build", *_BUILD], "build Keycloak", folder)
+    _build(java, home := _unpack(folder), BASE_PATH)
     tools.say("Preparing Keycloak's database (once)")
-    secret = secrets.token_urlsafe()
-    (folder / "secret").write_text(secret)
-    server, port = Server(folder / "first/servers/keycloak"), free_port()
+    (folder / "secret").write_text(secret := secrets.token_urlsafe())
+    server, keycloak = Server(folder / "first/servers/keycloak"), LocalKeycloak(free_url() + BASE_PATH, secret)
     accounts = {"USERNAME": ADMIN, "PASSWORD": secrets.token_urlsafe(), "CLIENT_ID": _KEEPER, "CLIENT_SECRET": secret}
-    with guarded(folder / "first"):
+    with temporary(folder / "first"):
         command = _command(java, home, f"-XX:ArchiveClassesAtExit={folder}/classes.jsa")
-        _launch(server, command, port, **{f"KC_BOOTSTRAP_ADMIN_{key}": value for key, value in accounts.items()})
-        keycloak = Keycloak(f"http://{LOOPBACK}:{port}/auth", secret)
+        _launch(server, command, keycloak.url, **{f"KC_BOOTSTRAP_ADMIN_{k}": value for k, value in accounts.items()})
         server.wait_until(keycloak.answers)
         keycloak.add_realm("warm")
         keycloak.add_client("warm", "warm", secret)
-        keycloak.token("warm", "warm", secret)
-        keycloak.reset(secrets.token_urlsafe())
+        keycloak.call("DELETE", "/warm")
+        keycloak.set_password(secrets.token_urlsafe())
         server.stop(signal.SIGTERM)
         (server.folder / _DATABASE).rename(folder / _DATABASE)
 
 
 @cache
-def installation() -> tuple[Path, Path]:
+def _installation() -> tuple[Path, Path]:
     """Java, and the folder of the Keycloak that was prepared with it."""
     java, version = tools.java()
-    key = hashlib.sha256(repr((str(java), version, _JVM, _BUILD)).encode()).hexdigest()[:8]
-    return java, tools.cached(f"keycloak-{VERSION}-{key}", lambda folder: _prepare(folder, java))
+    return java, tools.cached(f"keycloak-{VERSION}", lambda folder: _prepare(folder, java), java, version, _JVM, _BUILD)
 
 
-def start(server: Server, port: int) -> None:
+def start(server: Server, url: str) -> None:
     """Start a Keycloak without waiting for it. One that ran in this folder before keeps its data."""
-    java, folder = installation()
+    java, folder = _installation()
+    home, base_path = folder / "home", urlsplit(url).path
+    if base_path != BASE_PATH:  # Keycloak fixes it when it is built
+        home = tools.cached(folder.name, lambda copy: _build(java, home.copy_into(copy), base_path), base_path) / "home"
     server.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not (database := server.folder / _DATABASE).exists():
-        shutil.copyfile(folder / _DATABASE, database)
-    _launch(server, _command(java, folder / "home", f"-XX:SharedArchiveFile={folder}/classes.jsa"), port)
+    if not (server.folder / _DATABASE).exists():
+        (folder / _DATABASE).copy_into(server.folder)
+    _launch(server, _command(java, home, f"-XX:SharedArchiveFile={folder}/classes.jsa"), url)
 
 
 @dataclass
-class Keycloak:
-    """One of our Keycloaks, seen from outside. `url` ends in `/auth`."""
+class LocalKeycloak:
+    """One of the sandbox's Keycloaks, seen from outside. `url` ends in its base path."""
 
     url: str
     secret: str = ""
 
-    @cached_property
-    def http(self) -> httpx.Client:
-        """Calls relative to `url`, with no credentials."""
-        return httpx.Client(base_url=self.url, **_PLAIN)
+    def admin_token(self) -> str:
+        """A new one each time, since a token lists the realms that it may administer."""
+        secret = self.secret or (_installation()[1] / "secret").read_text()
+        url = f"{self.url}/realms/master/protocol/openid-connect/token"
+        return http.Token.of_client("Keycloak", url, _KEEPER, secret).get()
 
-    @cached_property
-    def admin(self) -> httpx.Client:
-        """Calls relative to `<url>/admin/`, such as `realms/dev/clients`, with all rights."""
-        return httpx.Client(base_url=f"{self.url}/admin", auth=self._Login(self), **_PLAIN)
-
-    class _Login(httpx.Auth):
-        def __init__(self, keycloak: Keycloak) -> None:
-            self.keycloak = keycloak
-
-        def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response]:
-            # A token lists the realms that it may administer, so an older one would miss new realms.
-            secret = self.keycloak.secret or (installation()[1] / "secret").read_text()
-            request.headers["Authorization"] = f"Bearer {self.keycloak.token('master', _KEEPER, secret)}"
-            yield request
+    def call(self, method: str, path: str, body: Any = None, accept: Collection[int] = ()) -> Any:
+        """With all rights, relative to `<url>/admin/realms`."""
+        login = {"Authorization": f"Bearer {self.admin_token()}"}
+        server = http.Server("Keycloak", f"{self.url}/admin/realms", headers=login, timeout=120)
+        return server.request(method, path, json=body, accept=accept).json
 
     def answers(self) -> bool:
-        try:
-            return listens(httpx.URL(self.url).port or 80) and self.http.get("realms/master").is_success
-        except httpx.TransportError:
-            return False
-
-    def token(self, realm: str, client_id: str, secret: str) -> str:
-        """A client's access token. Raises `httpx.HTTPStatusError` when Keycloak refuses."""
-        form = {"grant_type": "client_credentials", "client_id": client_id, "client_secret": secret}
-        answer = self.http.post(f"realms/{realm}/protocol/openid-connect/token", data=form)
-        return str(answer.raise_for_status().json()["access_token"])
-
-    def client(self, realm: str, client_id: str) -> dict[str, Any] | None:
-        """A client's representation, which holds its `secret`."""
-        found = self.admin.get(f"realms/{realm}/clients", params={"clientId": client_id}).raise_for_status().json()
-        return found[0] if found else None
-
-    def realms(self) -> list[str]:
-        """All but `master`."""
-        found = self.admin.get("realms", params={"briefRepresentation": True}).raise_for_status().json()
-        return sorted(realm["realm"] for realm in found if realm["realm"] != "master")
+        with suppress(Failure):
+            return listens(port_of(self.url)) and bool(self.admin_token())
+        return False
 
     def add_realm(self, realm: str) -> None:
-        if realm not in ("master", *self.realms()):
-            self.admin.post("realms", json={"realm": realm, "enabled": True}).raise_for_status()
+        """Unless it exists."""
+        self.call("POST", "", {"realm": realm, "enabled": True}, accept=(409,))
 
     def add_client(self, realm: str, client_id: str, secret: str) -> None:
         """One that can get tokens, unless the realm has a client of that ID."""
-        if not self.client(realm, client_id):
-            client = {"clientId": client_id, "secret": secret, "serviceAccountsEnabled": True}
-            self.admin.post(f"realms/{realm}/clients", json=client).raise_for_status()
-
-    def reset(self, password: str) -> None:
-        """Delete every realm but `master`, and give the admin this password."""
-        for realm in self.realms():
-            self.admin.delete(f"realms/{realm}").raise_for_status()
-        self.set_password(password)
+        client = {"clientId": client_id, "secret": secret, "serviceAccountsEnabled": True}
+        self.call("POST", f"/{http.segment(realm)}/clients", client, accept=(409,))
 
     def set_password(self, password: str) -> None:
-        users = self.admin.get("realms/master/users", params={"username": ADMIN, "exact": True}).raise_for_status()
-        path = f"realms/master/users/{users.json()[0]['id']}/reset-password"
-        self.admin.put(path, json={"type": "password", "value": password}).raise_for_status()
+        admin = self.call("GET", f"/master/users?username={ADMIN}&exact=true")[0]
+        self.call("PUT", f"/master/users/{admin['id']}/reset-password", {"type": "password", "value": password})

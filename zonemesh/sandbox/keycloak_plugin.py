@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
+from importlib.metadata import version
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
@@ -9,6 +10,7 @@ from zonemesh.errors import Failure
 from zonemesh.providers.http import Reply, Server, Token, segment
 from zonemesh.providers.resource import UNKNOWN, Props, Resource, Values
 from zonemesh.sandbox import keycloak_fields as table
+lazy from zonemesh.providers.base import serve
 
 _BOOKKEEPING = ("__defaults", "__meta")
 
@@ -249,8 +251,4 @@ def resources(config: Values) -> dict[str, Resource]:
 
 
 if __name__ == "__main__":
-    from importlib.metadata import version
-
-    from zonemesh.providers.base import serve
-
     serve(resources, previews=True, version=version("pulumi-keycloak"))

@@ -1,37 +1,20 @@
 """A stand-in for the official Kubernetes plugin: namespaces and Secrets, by server-side apply to a real API server."""
 
-import json
 import os
 import time
 from collections.abc import Iterable
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from zonemesh.errors import Failure
+from zonemesh.providers.base import serve
 from zonemesh.providers.http import Server, segment
 from zonemesh.providers.resource import Props, Resource, Values
+from zonemesh.sandbox import cluster
 
 _MANAGER = "pulumi-kubernetes"
-
-
-class Cluster:
-    """A context of the sandbox's kubeconfig, the only kind of kubeconfig that the stand-in reads."""
-
-    def __init__(self, config: Values) -> None:
-        self._config = config
-        self.upserts = config.get("upsertExistingObjects") in (True, "true")
-        self.mutates = config.get("enableSecretMutable") in (True, "true")
-
-    @cached_property
-    def api(self) -> Server:
-        path, context = Path(os.environ["KUBECONFIG"]), self._config.get("context")
-        file = json.loads(path.read_bytes()) if path.exists() else {"contexts": []}
-        if context not in (known["name"] for known in file["contexts"]):
-            raise Failure(f'context "{context}" does not exist; run `zonemesh sandbox up` again')
-        cluster, token = file["clusters"][0]["cluster"], file["users"][0]["user"]["token"]
-        trusted, headers = Path(cluster["certificate-authority"]).read_text(), {"Authorization": f"Bearer {token}"}
-        return Server("Kubernetes", f"{cluster['server']}/api/v1", ca_bundle=trusted, headers=headers)
 
 
 class Kind(Resource):
@@ -41,8 +24,15 @@ class Kind(Resource):
     delete_first = True
     secret = ("data",)
 
-    def __init__(self, cluster: Cluster) -> None:
-        self.cluster = cluster
+    def __init__(self, config: Values) -> None:
+        self.config = config
+        self.upserts = config.get("upsertExistingObjects") in (True, "true")
+        self.mutates = config.get("enableSecretMutable") in (True, "true")
+
+    @cached_property
+    def api(self) -> Server:
+        """The input `kubeconfig` comes first and is one path, as for the official plugin."""
+        return cluster.api(Path(self.config.get("kubeconfig") or os.environ["KUBECONFIG"]), self.config["context"])
 
     def check(self, inputs: Props, news: Props) -> Values:
         if unknown := news.keys() - {"apiVersion", "kind", "metadata", "data"}:
@@ -51,38 +41,42 @@ class Kind(Resource):
 
     def diff(self, olds: Props, inputs: Props, news: Props) -> Iterable[str]:
         for key in super().diff(olds, inputs, news):
-            yield "immutable data" if key == "data" and not self.cluster.mutates else key
+            yield "immutable data" if key == "data" and not self.mutates else key
         yield from (
             f"metadata.{k}" for k in ("name", "namespace") if inputs["metadata"].get(k) != news["metadata"].get(k)
         )
 
     def create(self, news: Props) -> tuple[str, Values]:
         id = "/".join(news["metadata"][key] for key in ("namespace", "name") if key in news["metadata"])
-        if not self.cluster.upserts and self._get(id):
+        if not self.upserts and self._get(id):
             raise Failure(f"resource {id} already exists")
-        return id, self.update(id, Props(), news)
+        return id, self._apply(id, news)
 
     def read(self, id: str, olds: Props, inputs: Props) -> tuple[Values, Values] | None:
         live = self._get(id)
         return (live, _pruned(live, inputs)) if live else None
 
     def update(self, id: str, olds: Props, news: Props) -> Values:
+        self.api.get(_path(id))  # the official plugin fails on an object that is gone
+        return self._apply(id, news)
+
+    def _apply(self, id: str, news: Props) -> Values:
         force = news["metadata"].get("annotations", {}).get("pulumi.com/patchForce", "false")
         options, kind = {"fieldManager": _MANAGER, "force": force}, {"Content-Type": "application/apply-patch+yaml"}
-        return dict(self.cluster.api.request("PATCH", _path(id), json=news, params=options, headers=kind).json)
+        return dict(self.api.request("PATCH", _path(id), json=news, params=options, headers=kind).json)
 
     def delete(self, id: str, olds: Props) -> None:
-        self.cluster.api.request("DELETE", _path(id), accept=(404,))
+        self.api.request("DELETE", _path(id), accept=(404,))
         while self._get(id):
             time.sleep(0.2)
 
     def _get(self, id: str) -> Values | None:
-        reply = self.cluster.api.request("GET", _path(id), accept=(404,))
+        reply = self.api.request("GET", _path(id), accept=(404,))
         return None if reply.status == 404 else reply.json
 
 
 def _path(id: str) -> str:
-    return "/namespaces/" + "/secrets/".join(map(segment, id.split("/")))
+    return "/api/v1/namespaces/" + "/secrets/".join(map(segment, id.split("/")))
 
 
 def _pruned(live: Any, wanted: Any) -> Any:
@@ -93,12 +87,8 @@ def _pruned(live: Any, wanted: Any) -> Any:
 
 
 def resources(config: Values) -> dict[str, Resource]:
-    return dict.fromkeys(("kubernetes:core/v1:Namespace", "kubernetes:core/v1:Secret"), Kind(Cluster(config)))
+    return dict.fromkeys(("kubernetes:core/v1:Namespace", "kubernetes:core/v1:Secret"), Kind(config))
 
 
 if __name__ == "__main__":
-    from importlib.metadata import version
-
-    from zonemesh.providers.base import serve
-
     serve(resources, version=version("pulumi-kubernetes"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Mapping
@@ -16,12 +17,13 @@ from filelock import FileLock, Timeout
 from zonemesh import entities, manifests, topology
 from zonemesh.errors import Failure
 from zonemesh.operate.workspace import users_project
-from zonemesh.sandbox import keycloak, place, processes, project, stand_ins
-from zonemesh.sandbox.cluster import Cluster
+from zonemesh.sandbox import cluster, keycloak, place, processes, project, stand_ins
 from zonemesh.sandbox.needs import Needs
-from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, listens
+from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, free_url, listens, port_of
 from zonemesh.sandbox.relocation import Addresses
 from zonemesh.sandbox.tools import say
+lazy from zonemesh.operate.runs import deploy
+lazy from zonemesh.operate.state import pulumi
 
 RealKongs = Mapping[str, tuple[str, int]]
 """By gateway, the Admin API's URL and the port that takes traffic."""
@@ -44,7 +46,7 @@ def up(source: Path, kongs: RealKongs, plugins: str | None = None) -> Addresses:
                 raise Failure(f"{folder} is not a sandbox; unset ZONEMESH_SANDBOX, or remove that folder")
             elif running and (other := place.origin(folder).get("environment")) != environment:
                 raise Failure(f"the sandbox holds environment {other}; run `zonemesh sandbox down` first")
-            with nullcontext() if running else processes.guarded(folder, keep=True):
+            with nullcontext() if running else processes.temporary(folder, keep=True):
                 folder.mkdir(mode=0o700, exist_ok=True)
                 place.record(folder, root, environment)
                 project.create(folder, root, plugins)
@@ -67,14 +69,10 @@ def _deploy(folder: Path, source: Path, needs: Needs, addresses: Addresses, kong
         addresses.write(folder)
         ready = [pool.submit(_await_keycloak, server, url, addresses) for server, url in starting.items()]
 
-        from zonemesh.operate.runs import deploy
-        from zonemesh.operate.state import pulumi
-
         pulumi(folder / "project", "stack", "select", "--create", "--", needs.topology.environment)
         if needs.contexts:
             say("Starting the Kubernetes API")
-            Cluster(folder).start()
-            Cluster(folder).serve_as(needs.contexts)
+            cluster.start(folder, needs.contexts)
         for future in ready:
             future.result()
         needs.furnish(addresses)
@@ -93,17 +91,19 @@ def _deploy(folder: Path, source: Path, needs: Needs, addresses: Addresses, kong
 
 def _start_keycloaks(folder: Path, needs: Needs, addresses: Addresses) -> dict[Server, str]:
     starting = {}
-    for zone in needs.keycloaks:
-        if not (server := Server(folder / "servers" / f"keycloak-{zone}")).process:
-            url = addresses.keycloaks.setdefault(zone, f"http://{LOOPBACK}:{free_port()}/auth")
-            keycloak.start(server, _port_of(url))
+    for zone, base_path in needs.keycloaks.items():
+        server, old = Server(folder / "servers" / f"keycloak-{zone}"), addresses.keycloaks.get(zone)
+        url = addresses.keycloaks[zone] = f"http://{LOOPBACK}:{port_of(old or free_url())}{base_path}"
+        if url != old or not server.process:
+            server.stop(signal.SIGTERM)
+            keycloak.start(server, url)
             starting[server] = url
             say(f"Starting Keycloak {keycloak.VERSION} for {zone}")
     return starting
 
 
 def _await_keycloak(server: Server, url: str, addresses: Addresses) -> None:
-    started = keycloak.Keycloak(url)
+    started = keycloak.LocalKeycloak(url)
     server.wait_until(started.answers)
     started.set_password(addresses.password)
 
@@ -117,9 +117,9 @@ def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: Re
         server.folder.mkdir(parents=True, exist_ok=True)
         (server.folder / stand_ins.ADMISSION).write_text(json.dumps(admission))
         if not server.process:
-            command = [sys.executable, "-P", "-m", stand_ins.__name__, kind, *map(str, (_port_of(url), *more))]
-            server.start(command, {**os.environ, "no_proxy": "*"})
-            started[server] = _port_of(url)
+            command = [sys.executable, "-P", "-m", stand_ins.__name__, kind, *map(str, (port_of(url), *more))]
+            server.start(command)
+            started[server] = port_of(url)
 
     for name, (url, port) in kongs.items():
         Server(folder / "servers" / f"kong-{name}").stop()
@@ -127,15 +127,11 @@ def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: Re
         addresses.real_kongs = sorted({*addresses.real_kongs, name})
     for name, admission in needs.kongs(addresses).items():
         if name not in addresses.real_kongs:
-            url = addresses.kongs.setdefault(name, f"http://{LOOPBACK}:{free_port()}")
+            url = addresses.kongs.setdefault(name, free_url())
             serve("kong", name, admission, url, addresses.fronts.setdefault(name, free_port()))
     for zone, admission in needs.horizons(addresses).items():
-        serve("horizon", zone, admission, addresses.horizons.setdefault(zone, f"http://{LOOPBACK}:{free_port()}"))
+        serve("horizon", zone, admission, addresses.horizons.setdefault(zone, free_url()))
     for server, port in started.items():
         server.wait_until(partial(listens, port))
     addresses.settle = bool(addresses.real_kongs)
     return bool(started or kongs)
-
-
-def _port_of(url: str) -> int:
-    return int(url.split("/")[2].rpartition(":")[2])

@@ -2,9 +2,10 @@
 
 from base64 import b64encode
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
-from zonemesh.sandbox.keycloak import Keycloak
+from zonemesh.sandbox.keycloak import BASE_PATH, LocalKeycloak
 from zonemesh.sandbox.relocation import GATEWAYS, Addresses
 from zonemesh.sandbox.stand_ins import Admission
 from zonemesh.topology.values import Topology
@@ -18,9 +19,11 @@ class Needs:
     topology: Topology
 
     @property
-    def keycloaks(self) -> list[str]:
-        zones = [name for name, zone in self.topology.zones.items() if not zone.origin.remote]
-        return [*zones, GATEWAYS] if self.outside_clients else zones
+    def keycloaks(self) -> dict[str, str]:
+        """By zone, the base path of its Keycloak."""
+        zones = (zone for zone in self.topology.zones.values() if not zone.origin.remote)
+        paths = {zone.name: urlsplit(zone.keycloak.base_url).path for zone in zones}
+        return paths | {GATEWAYS: BASE_PATH} if self.outside_clients else paths
 
     @property
     def outside_clients(self) -> dict[str, str]:
@@ -29,21 +32,17 @@ class Needs:
         return {g.name: g.spec.admin.client_id for g in self.manifests.of(m.Gateway) if g.name not in static}
 
     @property
-    def given_realms(self) -> set[tuple[str, str]]:
-        """Zone and name of each realm that the manifests use and do not make."""
-        used = {(client.zone, client.realm) for client in self.topology.clients if client.zone in self.keycloaks}
-        return used - {(realm.zone, realm.name) for realm in self.topology.realms}
-
-    @property
     def contexts(self) -> list[str]:
         return sorted({zone.kubernetes.context for zone in self.manifests.settings.zones if zone.kubernetes})
 
     def furnish(self, addresses: Addresses) -> None:
         """Make in the running Keycloaks what the manifests take for granted."""
-        for zone, realm in self.given_realms:
-            Keycloak(addresses.keycloak(zone)).add_realm(realm)
+        zones = self.keycloaks
+        used = {(client.zone, client.realm) for client in self.topology.clients if client.zone in zones}
+        for zone, realm in used - {(realm.zone, realm.name) for realm in self.topology.realms}:
+            LocalKeycloak(addresses.keycloak(zone)).add_realm(realm)
         for gateway, client_id in self.outside_clients.items():
-            keycloak, realm = Keycloak(addresses.keycloak(GATEWAYS)), f"gateway-{gateway}"
+            keycloak, realm = LocalKeycloak(addresses.keycloak(GATEWAYS)), f"gateway-{gateway}"
             keycloak.add_realm(realm)
             keycloak.add_client(realm, client_id, addresses.password)
 

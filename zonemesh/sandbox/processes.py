@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -28,6 +29,14 @@ def free_port() -> int:
     while True:
         with suppress(OSError), socket.create_server((LOOPBACK, port := 10_000 + secrets.randbelow(22_000))):
             return port
+
+
+def free_url() -> str:
+    return f"http://{LOOPBACK}:{free_port()}"
+
+
+def port_of(url: str) -> int:
+    return urlsplit(url).port or 80
 
 
 def listens(port: int) -> bool:
@@ -92,17 +101,19 @@ def remove(folder: Path) -> None:
 
 
 @contextmanager
-def guarded(folder: Path, *, keep: bool = False) -> Iterator[None]:
+def temporary(folder: Path, *, keep: bool = False) -> Iterator[None]:
     """Remove the folder and its servers when the block ends, even by `kill -9`. With `keep`, only when it fails."""
     command = ["/bin/sh", "-c", 'read -r kept || exec "$@"', "sh", sys.executable, "-P", "-m", __name__, str(folder)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as cleaner:
         try:
             yield
         except BaseException:
-            guard.communicate()
+            cleaner.communicate()
             raise
-        guard.communicate(b"\n" if keep else b"")
+        cleaner.communicate(b"\n" if keep else b"")
 
+
+guarded = temporary
 
 if __name__ == "__main__":
     remove(Path(sys.argv[1]))

@@ -16,6 +16,19 @@ from zonemesh.sandbox import tools
 DOWNLOAD = "download"
 """In place of a folder of official plugins: Pulumi fetches them."""
 _STAND_INS = {"keycloak": "zonemesh.sandbox.keycloak_plugin", "kubernetes": "zonemesh.sandbox.kubernetes_plugin"}
+# Pulumi looks for its project upward from the current folder. Another project would meet the sandbox's backend.
+_ENTER = """\
+refuse() {{ echo "This shell acts on zonemesh's sandbox, so pulumi does not run $1. Open a new shell." >&2; exit 1; }}
+for word; do case $word in -C* | -[!-]*C | --cwd | --cwd=*) refuse "with $word" ;; esac; done
+at=$(pwd -P)
+until [ -z "$at" ] || [ -f "$at/Pulumi.yaml" ] || [ -f "$at/Pulumi.yml" ] || [ -f "$at/Pulumi.json" ]; do
+  at=${{at%/*}}
+done
+case $at in
+  {sandbox}/*) ;;
+  "" | {source}) cd {sandbox}/project || exit; echo "pulumi acts on zonemesh's sandbox." >&2 ;;
+  *) refuse "in the project $at" ;;
+esac"""
 
 
 def create(folder: Path, source: Path, plugins: str | None = None) -> None:
@@ -29,10 +42,10 @@ def create(folder: Path, source: Path, plugins: str | None = None) -> None:
         elif not entry.name.startswith((".", "Pulumi.")) and entry.name not in ("stacks", "venv"):
             link(project / entry.name, entry)
     ours = {key: value for key, value in project_settings(source).items() if key in ("name", "main", "plugins")}
-    (project / "Pulumi.yaml").write_text(yaml.safe_dump({**ours, "runtime": "python", "stackConfigDir": "stacks"}))
+    runtime = {"name": "python", "options": {"toolchain": "pip"}}
+    (project / "Pulumi.yaml").write_text(yaml.safe_dump({**ours, "runtime": runtime, "stackConfigDir": "stacks"}))
     _install(folder / "home" / "plugins", plugins)
-    # Pulumi looks for the project in the current folder, so the wrapper leaves the user's.
-    enter = f'case "$(pwd -P)" in {shlex.quote(str(folder))}/*) ;; *) cd {shlex.quote(str(project))} || exit ;; esac'
+    enter = _ENTER.format(sandbox=shlex.quote(str(folder)), source=shlex.quote(str(source)))
     # Each run lists Python's packages to learn which plugins to fetch. With none to fetch, that time is saved.
     unlisted = 'case "$*" in "-m pip list "*) echo "[]"; exit ;; esac'
     offline = "export PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true"

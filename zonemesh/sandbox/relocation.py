@@ -7,7 +7,7 @@ import secrets
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from pydantic import BaseModel
 
@@ -46,7 +46,7 @@ class Addresses:
 
     seed: str = field(default_factory=secrets.token_hex, repr=False)
     keycloaks: dict[str, str] = field(default_factory=dict)
-    """By zone, the URL that ends in `/auth`."""
+    """By zone, the URL that ends in the base path of the manifests' Keycloak."""
     kongs: dict[str, str] = field(default_factory=dict)
     """By gateway, the Admin API's URL."""
     fronts: dict[str, int] = field(default_factory=dict)
@@ -151,6 +151,6 @@ def _dead(kind: str, name: str) -> str:
 
 
 def _issuer(url: str, keycloaks: dict[str, str]) -> str:
-    """A declared Route that trusts a zone's Keycloak trusts the one that takes its place."""
-    found = re.fullmatch(r"https?://([^/:]+)[^/]*/auth(/realms/[^/]+)", url)
-    return keycloaks[found[1]] + found[2] if found and found[1] in keycloaks else url
+    """A Route that trusts a zone's Keycloak trusts the one that takes its place, under the path as written."""
+    found = re.fullmatch(r"https?://([^/:]+)[^/]*(.*/realms/[^/]+)", url)
+    return urljoin(keycloaks[found[1]], found[2]) if found and found[1] in keycloaks else url

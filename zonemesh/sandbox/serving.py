@@ -4,22 +4,26 @@ import hmac
 import json
 import re
 import socket
-import ssl
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 import jwt
 
-Admit = Callable[[Mapping[str, str]], bool]
-Reply = tuple[int, Any]
+from zonemesh.errors import Failure
+from zonemesh.manifests.scalars import is_loopback
+from zonemesh.providers.http import Server
+
+type Admit = Callable[[Mapping[str, str]], bool]
+type Reply = tuple[int, Any]
 """Status and body: bytes, None or a JSON value."""
 
 
@@ -65,18 +69,34 @@ def header_of(name: str, value: str) -> Admit:
     return lambda headers: hmac.compare_digest(headers.get(name.lower(), "").encode(), value.encode())
 
 
-def token_of(issuer: str, client_id: str, ca_file: str | None = None) -> Admit:
+def signing_key(issuer: str, token: str) -> jwt.PyJWK:
+    """The key that the token names. Raises LookupError if the issuer lacks it, and Failure if that does not answer."""
+    return _key(issuer, str(jwt.get_unverified_header(token).get("kid")))
+
+
+@cache
+def _key(issuer: str, key_id: str) -> jwt.PyJWK:
+    keys = _get(_get(f"{issuer}/.well-known/openid-configuration", "jwks_uri"), "keys")
+    return jwt.PyJWK({key["kid"]: key for key in keys}[key_id])
+
+
+def _get(url: str, member: str) -> Any:
+    if not is_loopback(urlsplit(url).hostname or ""):
+        raise Failure("a stand-in calls nothing but this computer")
+    if not isinstance(document := Server("the issuer", url, timeout=30).get(), dict) or member not in document:
+        raise Failure(f"{url} has no {member}")
+    return document[member]
+
+
+def token_of(issuer: str, client_id: str) -> Admit:
     """Admit the unexpired tokens that a Keycloak realm gave to one client."""
-    context = ssl.create_default_context(cafile=ca_file) if ca_file else None
-    certs = f"{issuer}/protocol/openid-connect/certs"
-    keys = jwt.PyJWKClient(certs, cache_keys=True, ssl_context=context, cooldown_duration=0)  # a realm may be remade
 
     def admit(headers: Mapping[str, str]) -> bool:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         try:
-            key = keys.get_signing_key_from_jwt(token)
+            key = signing_key(issuer, token)
             claims = jwt.decode(token, key, ["RS256"], {"verify_aud": False, "require": ["exp"]}, issuer=issuer)
-        except jwt.PyJWTError:
+        except jwt.PyJWTError, LookupError, Failure:
             return False
         return scheme.lower() == "bearer" and claims.get("clientId", claims.get("azp")) == client_id
 

@@ -1,22 +1,27 @@
 """The programs that the sandbox runs: from PATH, else from conda-forge, cached per user."""
 
-import asyncio
+import hashlib
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
+lazy import asyncio
 
 from filelock import FileLock
 from platformdirs import user_cache_path
+lazy import rattler
+lazy from cryptography import x509
+lazy from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 
 from zonemesh.errors import Failure
 
 _DONE = ".complete"
-_JAVA = ("openjdk=21", "maven")
+_JAVA = 25
 
 
 def say(text: str) -> None:
@@ -27,9 +32,9 @@ def cache() -> Path:
     return Path(os.environ.get("ZONEMESH_CACHE") or user_cache_path("zonemesh")).absolute()
 
 
-def cached(name: str, make: Callable[[Path], None]) -> Path:
-    """A folder that `make` fills once. It is made in place, since what it holds remembers its own path."""
-    folder = cache() / name
+def cached(name: str, make: Callable[[Path], None], *key: object) -> Path:
+    """A folder that `make` fills once for each key. It is made in place, since what it holds remembers its path."""
+    folder = cache() / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:8]}"
     if not (folder / _DONE).exists():
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -55,8 +60,6 @@ def conda(name: str, *specs: str) -> Path:
     """The `bin` folder of an installation of these conda-forge packages."""
 
     async def install(prefix: Path) -> None:
-        import rattler
-
         say(f"Installing {name} from conda-forge (once)")
         try:
             records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
@@ -64,7 +67,7 @@ def conda(name: str, *specs: str) -> Path:
         except Exception as error:  # rattler's errors have no base class of their own
             raise Failure(f"cannot install {name} from conda-forge: {error}") from error
 
-    return cached(name, lambda prefix: asyncio.run(install(prefix))) / "bin"
+    return cached(name, lambda prefix: asyncio.run(install(prefix)), *specs) / "bin"
 
 
 def pulumi() -> Path:
@@ -73,19 +76,23 @@ def pulumi() -> Path:
     return Path(found).absolute() if found else conda("pulumi", "pulumi-core>=3.125", "pulumi-sdk-python") / "pulumi"
 
 
+def _conda_java() -> Path:
+    return conda("java", f"openjdk={_JAVA}", "maven", "ca-certificates")
+
+
 def java() -> tuple[Path, str]:
     """A Java that Keycloak runs on, and its exact version."""
-    for find in (lambda: shutil.which("java"), lambda: conda("java", *_JAVA) / "java"):
+    for find in (lambda: shutil.which("java"), lambda: _conda_java() / "java"):
         if found := find():
             printed = subprocess.run([found, "-fullversion"], capture_output=True, text=True, check=False).stderr
-            if (version := re.search(r'version "((\d+)[^"]*)"', printed)) and int(version[2]) >= 17:
+            if (version := re.search(r'version "((\d+)[^"]*)"', printed)) and int(version[2]) >= _JAVA:
                 return Path(found).resolve(), version[1]
-    raise Failure("Keycloak needs Java 17 or newer: put it on PATH")
+    raise Failure(f"the sandbox needs Java {_JAVA} or newer: put it on PATH")
 
 
 def maven_artifact(coordinates: str, folder: Path) -> None:
     """Download into the folder, with the user's Maven settings."""
-    mvn = shutil.which("mvn") or conda("java", *_JAVA) / "mvn"
+    mvn = shutil.which("mvn") or _conda_java() / "mvn"
     runtime, env = java()[0], {}
     if runtime.is_relative_to(cache().resolve()):
         trust = f"-Djavax.net.ssl.trustStore={_trust_store(folder).name} -Djavax.net.ssl.trustStorePassword=public"
@@ -96,12 +103,8 @@ def maven_artifact(coordinates: str, folder: Path) -> None:
 
 def _trust_store(folder: Path) -> Path:
     """This computer's certificate authorities, such as a company proxy's, of which conda-forge's Java knows nothing."""
-    import httpx
-    from cryptography import x509
-    from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
-
-    trust = httpx.create_ssl_context()
-    trust.load_default_certs()
+    trust = ssl.create_default_context()
+    trust.load_verify_locations(_conda_java().parent / "ssl/cacert.pem")
     with warnings.catch_warnings(action="ignore"):  # about old roots' serial numbers
         roots = [
             pkcs12.PKCS12Certificate(x509.load_der_x509_certificate(der), None) for der in trust.get_ca_certs(True)

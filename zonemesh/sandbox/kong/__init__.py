@@ -18,8 +18,7 @@ class KongStandIn(StandIn):
         self.timers: dict[str, float] = dict.fromkeys(TIMERS, 0)
         """In seconds, as `GET /` reports them. Whatever they say, a write takes effect at once."""
         self._store = Store()
-        self._keys = front.Keys()
-        self._view = 0, Kong({}, self._keys.verify)
+        self._view = 0, Kong({}, front.verify)
 
     @property
     def front_url(self) -> str:
@@ -34,8 +33,7 @@ class KongStandIn(StandIn):
             return list(self._store.rows[kind].values())
 
     def dump(self) -> Any:
-        with self._lock:
-            return {kind: list(rows.values()) for kind, rows in self._store.rows.items()}
+        return {kind: self.entities(kind) for kind in self._store.rows}
 
     def _serve(self, request: Request) -> tuple[int, Any]:
         if (request.method, request.path) == ("GET", "/"):
@@ -49,5 +47,5 @@ class KongStandIn(StandIn):
         with self._lock:
             if self._view[0] != self._store.version:
                 rows = {kind: rows.values() for kind, rows in self._store.rows.items()}
-                self._view = self._store.version, Kong(rows, self._keys.verify)
+                self._view = self._store.version, Kong(rows, front.verify)
         return front.serve(self._view[1], request)

@@ -6,45 +6,34 @@ Of what runs behind Kong it plays only the issuer service, as one that is set up
 import base64
 import re
 from functools import cache
-from typing import Any
-from urllib.parse import urlsplit
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from zonemesh.errors import Failure
-from zonemesh.providers.http import Server
 from zonemesh.review.evaluate import Answer, Kong, decode
 from zonemesh.review.router import Call
-from zonemesh.sandbox.serving import Reply, Request
+from zonemesh.sandbox.serving import Reply, Request, signing_key
 
 _ISSUER_SERVICE = re.compile(r"http://localhost:8081/api/v1/(issuer|certs|discovery)/([^/]+)")
 _WITHHELD = ("authorization", "jumper_config", "routing_config")
 """They can hold credentials, which a real Kong shows to Jumper alone."""
 
 
+def verify(token: str, issuer: str) -> None:
+    try:
+        jwt.api_jws.decode(token, signing_key(issuer, token), [decode(token)[0]["alg"]])
+    except Failure:
+        raise Answer("token", 403, "Unable to get public key for issuer") from None
+    except LookupError:
+        raise Answer("token", 401, "Unable to find public key for token kid") from None
+    except jwt.PyJWTError:
+        raise Answer("token", 401, "Invalid token signature") from None
+
+
 class Keys:
-    """The signing keys of issuers on this computer, fetched again when a token names one that is not known."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[str, str], Any] = {}
-
-    def verify(self, token: str, issuer: str) -> None:
-        header = decode(token)[0]
-        name = issuer, str(header.get("kid"))
-        try:
-            if name not in self._known:
-                keys = _get(_get(f"{issuer}/.well-known/openid-configuration")["jwks_uri"])["keys"]
-                self._known |= {(issuer, key["kid"]): key for key in keys}
-        except Failure, LookupError, TypeError:
-            raise Answer("token", 403, "Unable to get public key for issuer") from None
-        if name not in self._known:
-            raise Answer("token", 401, "Unable to find public key for token kid")
-        try:
-            jwt.api_jws.decode(token, jwt.PyJWK(self._known[name]), [header["alg"]])
-        except jwt.PyJWTError:
-            raise Answer("token", 401, "Invalid token signature") from None
+    verify = staticmethod(verify)
 
 
 def serve(kong: Kong, request: Request) -> Reply:
@@ -64,12 +53,6 @@ def serve(kong: Kong, request: Request) -> Reply:
         "url": call.url,
         "headers": {name: "[withheld]" if name in _WITHHELD else value for name, value in call.headers},
     }
-
-
-def _get(url: str) -> Any:
-    if not re.fullmatch(r"127\.0\.0\.1|(.+\.)?localhost", urlsplit(url).hostname or ""):
-        raise Failure("the stand-in calls nothing but this computer")
-    return Server("issuer", url, timeout=5).get()
 
 
 def _issuer_service(call: Call) -> Reply:
