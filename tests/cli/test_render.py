@@ -51,7 +51,8 @@ def test_derived_gateway_objects_are_valid_manifests(objects):
     derived = [one for one in objects.values() if one["apiVersion"].startswith("gateway.")]
     assert {one["kind"] for one in derived} == {"Gateway", "Route", "Consumer", "ConsumeRoute"}
     for one in derived:
-        assert m.KINDS[one["kind"]].model_validate({"metadata": one["metadata"], "spec": one["spec"]})
+        spec = json.loads(json.dumps(one["spec"]).replace("[secret]", "$<env:SECRET>"))
+        assert m.KINDS[one["kind"]].model_validate({"metadata": one["metadata"], "spec": spec})
 
 
 def test_a_realm_shows_its_claims_and_attributes(objects):

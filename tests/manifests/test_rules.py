@@ -54,7 +54,7 @@ REJECTED = {
         ("metadata.name", "a" * 60 + "!", "lower-case"),
         ("metadata.lables", {}, "did you mean 'labels'"),
         ("spec.visibility", GONE, "is required"),
-        ("spec.visibility", "world", "did you mean 'World'? Letter case matters"),
+        ("spec.visibility", "Wrold", "did you mean 'World'?"),
         ("spec.visibility", "Zone", "use one of World, Enterprise"),
         ("spec.identity_providers", [], "did you mean 'identityProviders'"),
         ("spec.gateways", [], "at least 1"),
@@ -117,7 +117,6 @@ REJECTED = {
         (f"{URL}.basePath", "/a?b", "without '?'"),
         ("spec.presets", hosts(21), "21 distinct hostnames", "spec.gateways[0].name"),
         ("spec.presets", paths(*(f"/{n}" for n in range(11))), "11 distinct base paths", "spec.gateways[0].name"),
-        ("spec.features", [FAILOVER | {"name": "RateLimiting"}], "BasicAuth", "spec.features[0].name"),
         ("spec.features", [FAILOVER, FAILOVER | {"name": "consumerfailover"}], "twice", "spec.features[1].name"),
         ("spec.presets[0].features", [FAILOVER] * 2, "twice", "spec.presets[0].features[1].name"),
         (
@@ -259,7 +258,7 @@ REJECTED = {
         (f"{M2M}.claims", [AUDIENCE | {"value": "a" * 257}], "at most 256", f"{M2M}.claims[0].value"),
     ],
     "Settings": [
-        ("spec.layout", "perzone", "did you mean 'perZone'"),
+        ("spec.layout", "perZon", "did you mean 'perZone'"),
         ("spec.settleTime", 11, "must be a duration"),
         ("spec.allowedHosts[0]", "*", "'*.suffix'"),
         ("spec.gateways[0].basic", BASIC, "exactly one", "spec.gateways[0]"),
@@ -317,6 +316,8 @@ def test_accepted_at_the_edge(kind, edits):
     ("kind", "edits", "path"),
     [
         ("Zone", {"spec.features": [FAILOVER]}, "spec.presets[1].features"),
+        ("Zone", {"spec.features": [FAILOVER | {"name": "RateLimiting"}]}, "spec.features[0].name"),
+        ("Zone", {"spec.presets[0].features": [FAILOVER | {"name": "AiGateway"}]}, "spec.presets[0].features[0].name"),
         ("Gateway", {"spec.features": ["RateLimit"]}, "spec.features"),
         ("Application", {"spec.rotatedSecret": "$<anything>"}, "spec.rotatedSecret"),
         ("Application", {"spec.secret": "rotate", "spec.needsClient": False}, "spec.secret"),

@@ -40,7 +40,7 @@ def test_manifest_text_stays_text(text):
 
 def test_a_hostile_name_stays_text_in_every_part():
     def comment(name):
-        after = usual().route(paths=[f"/{name}"])
+        after = usual().route(paths=["/" + re.sub(r"[][|<>]", "", name)])
         after["Consumer", "odd"] = {"gateway": {"name": "z1-main"}, "name": name}
         after["Route", "status"]["security"]["defaultConsumers"] = [name]
         return markdown(planned(usual(), after))

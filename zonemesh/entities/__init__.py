@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from zonemesh.entities import clashes, features, grammar, jumper, plugins
+from zonemesh.entities import clashes, clients, features, grammar, jumper, plugins
 from zonemesh.entities.draft import Draft
 from zonemesh.entities.guard import guards
 from zonemesh.entities.values import GUARD, KINDS, Encoded, Entity, Estate, Kind, as_json, secrets_in
@@ -16,6 +16,7 @@ __all__ = ["GUARD", "KINDS", "Encoded", "Entity", "Estate", "Kind", "as_json", "
 # In this order: a later feature may build on what an earlier one left in the draft.
 _EVERY_ROUTE = (
     grammar.spelling,
+    features.drained,
     features.pass_through,
     features.health_probe,
     features.buffering,
@@ -48,7 +49,7 @@ def build(manifests: Manifests, topology: Topology) -> Estate:
         routes[route.gateway].append(route)
     for consumer in topology.consumers:
         consumers[consumer.gateway].append(consumer)
-    problems = [*manifests.warnings, *topology.warnings]
+    problems = [*manifests.warnings, *topology.warnings, *clients.refusals(manifests, topology)]
     kong = {
         name: _kong(topology.environment, gateway, routes[name], consumers[name], problems)
         for name, gateway in topology.gateways.items()

@@ -38,6 +38,14 @@ _WRITTEN_AS = {
 }
 
 
+def _managed_as(zone: m.Zone, route: str) -> dict[str, str]:
+    names = [one.name for one in zone.spec.managed_routes.routes] if zone.spec.managed_routes else []
+    if (name := route.partition("--")[2]) not in names:
+        return {"spec.paths": "spec.presets"}
+    at = f"spec.managedRoutes.routes[{names.index(name)}]"
+    return {"metadata.name": f"{at}.name", "spec.paths": f"{at}.path", "spec.backend": f"{at}.url"}
+
+
 def problem(
     at: Gateway | GatewayRoute | Consumer | ConsumeRoute,
     path: str,
@@ -48,7 +56,7 @@ def problem(
     """A problem with the field `path` of a gateway object, placed in the manifest that the object comes from."""
     origin, kind = at.origin, "Route" if isinstance(at, GatewayRoute) else type(at).__name__
     if origin.kind != kind:
-        known = _WRITTEN_AS.get(origin.kind, {})
+        known = _managed_as(origin, at.name) if isinstance(origin, m.Zone) else _WRITTEN_AS.get(origin.kind, {})
         path = next((written for derived, written in known.items() if path.startswith(derived)), "spec")
         message = f"{kind} {at.name!r}: {message}"
     return (origin.error if severity == "error" else origin.warning)(path, message, fix)

@@ -1,6 +1,7 @@
 """The features of a Route that Kong itself carries out. Each checks its own settings and adds to the draft."""
 
 import re
+from collections.abc import Iterable
 
 from zonemesh import manifests as m
 from zonemesh.entities import grammar, plugins
@@ -37,6 +38,20 @@ _HEALTHCHECKS = {
     },
     "threshold": 0,
 }
+
+
+def drained(draft: Draft) -> None:
+    """An upstream of weight 0 gets no calls, so no later feature sees it."""
+    spec, failover = draft.spec, draft.spec.traffic.failover
+    if any(one.weight == 0 for one in (*spec.backend.upstreams, *(failover.targets if failover else ()))):
+        backend = spec.backend.model_copy(update={"upstreams": serving(spec.backend.upstreams)})
+        failover = failover and failover.model_copy(update={"targets": serving(failover.targets)})
+        traffic = spec.traffic.model_copy(update={"failover": failover})
+        draft.spec = spec.model_copy(update={"backend": backend, "traffic": traffic})
+
+
+def serving(upstreams: Iterable[m.Upstreams]) -> tuple[m.Upstreams, ...]:
+    return tuple(one for one in upstreams if one.weight != 0)
 
 
 def pass_through(draft: Draft) -> None:
@@ -146,6 +161,8 @@ def circuit_breaker(draft: Draft) -> None:
     if draft.spec.type != "primary":
         draft.ignored("spec.traffic.circuitBreaker", f"on a {draft.spec.type} route")
         return
+    if not name.isascii():  # Kong wants a hostname here. No route's own name has a `_`
+        name = f"xn_{name.encode('punycode').decode()}"
     grammar.UPSTREAM_NAME.check(draft, "metadata.name", name)
     protocol, host, port, path = draft.address
     draft.address = protocol, name, port, path

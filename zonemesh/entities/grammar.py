@@ -24,21 +24,19 @@ class Rule:
             draft.error(path, f"cannot be {self.what}", self.fix)
 
 
-_NO_ID = r"(?![0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$)(?!\.\.?$)"  # the Admin API reads a UUID as an ID
+_NO_ID = r"(?![0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$)"  # the Admin API reads a UUID as an ID
+_NO_DOTS = r"(?!\.\.?$)"
 
-NAME = Rule(re.compile(rf"{_NO_ID}[\w.~-]+"), "a name in Kong", "use letters, digits and . - _ ~, and no UUID")
-CONSUMER = Rule(
-    re.compile(rf"{_NO_ID}(?!.*::)[^,/]+"), "a consumer's name", "leave out , and / and ::, and use no UUID"
+NAME = Rule(
+    re.compile(rf"{_NO_ID}{_NO_DOTS}[\w.~\x80-\U0010ffff-]+"),
+    "a name in Kong",
+    "use letters, digits and . - _ ~, and no UUID",
 )
+CONSUMER = Rule(re.compile(rf"{_NO_DOTS}(?!.*::)[^,/*]+"), "a consumer's name", "leave out , / * and ::")
 UPSTREAM_NAME = Rule(
     re.compile(r"(?![0-9.]+$)\w([\w-]*\w)?(\.\w([\w-]*\w)?)*", re.ASCII),
     "the name of a route with a circuit breaker",
     "write it like a host name, and not like an IP address",
-)
-ROUTE_PATH = Rule(
-    re.compile(r"([^%]|%(2[13-9ABCF]|3[ABDF]|40|5[BD]))+"),
-    "a route's path, since Kong would spell its % escapes differently",
-    "escape only reserved characters, and in capitals, such as %2F",
 )
 SERVICE_PATH = Rule(
     re.compile(r"(?!.*//)[\w!$&'()*+,./:;=@~%-]*", re.ASCII),
@@ -56,11 +54,10 @@ HEADER_NAME = Rule(re.compile(r"[\w-]+", re.ASCII), "a header's name in Kong", "
 def spelling(draft: Draft) -> None:
     spec = draft.spec
     NAME.check(draft, "metadata.name", draft.route.name)
-    for index, path in enumerate(spec.paths):
-        ROUTE_PATH.check(draft, f"spec.paths[{index}]", path)
-    rule, first = SERVICE_PATH if spec.pass_through else CONTROL_VALUE, spec.backend.upstreams[0].path
+    index, first = next((index, one.path) for index, one in enumerate(spec.backend.upstreams) if one.weight != 0)
     if spec.pass_through or not uncallable(first):  # which is reported below
-        rule.check(draft, "spec.backend.upstreams[0].path", first)
+        rule = SERVICE_PATH if spec.pass_through else CONTROL_VALUE
+        rule.check(draft, f"spec.backend.upstreams[{index}].path", first)
     if not spec.pass_through:
         _callable(draft, "spec.backend.upstreams", spec.backend.upstreams)
         if spec.traffic.failover:

@@ -5,12 +5,15 @@ import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 lazy import re2
 
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, repeated
 from zonemesh.manifests.gateway import Redis
+from zonemesh.manifests.mistakes import keycloak_admin, unless_on_record
 from zonemesh.manifests.scalars import (
+    ISSUER,
+    TOKEN_ENDPOINT,
     AdminUrl,
     BasePath,
     BaseUrl,
@@ -23,13 +26,16 @@ from zonemesh.manifests.scalars import (
     RoutePath,
     Text,
     Url,
+    Verbatim,
     matching,
 )
 from zonemesh.manifests.secret import Secret
 from zonemesh.manifests.source import Location
 
 GROUP = "admin.cp.ei.telekom.de/v1"
-_FEATURES = {"basicauth": "BasicAuth", "consumerfailover": "ConsumerFailover"}
+_DERIVED = {"SecretRotation": "secretRotation", "RateLimiting": "redis", "Permissions": "permissions"}
+"""The features that follow from a field."""
+_FEATURES = {name.lower(): name for name in ("BasicAuth", "ConsumerFailover", *_DERIVED)}
 IdScheme = Annotated[str, matching("[a-z][a-z0-9]*", "lower-case letters and digits, starting with a letter", 32)]
 
 
@@ -66,11 +72,8 @@ class Environment(Manifest):
 class Feature(Model):
     """A capability of a zone or a preset."""
 
-    name: Annotated[
-        Literal["BasicAuth", "ConsumerFailover"],
-        BeforeValidator(lambda name: _FEATURES.get(name.lower(), name) if isinstance(name, str) else name),
-    ]
-    """`ConsumerFailover` marks the API presets that consumers fail over to. `BasicAuth` is only reported."""
+    name: Annotated[Text, AfterValidator(lambda name: _FEATURES.get(name.lower(), name))]
+    """`ConsumerFailover` marks the API presets that consumers fail over to. Any other is only reported."""
     enabled: bool
     """Whether it is on."""
 
@@ -117,11 +120,11 @@ class ZoneGateway(Model):
 class IdentityProviderAdmin(Model):
     """The login to Keycloak's realm `master`."""
 
-    url: AdminUrl | None = None
+    url: Annotated[AdminUrl, unless_on_record(keycloak_admin)] | None = None
     """Ends in `/admin/realms`; issuers keep the path before that. Left out, under `https://<issuerHostname>/auth`."""
-    client_id: Text
+    client_id: Verbatim
     """The client to log in with, usually `admin-cli`."""
-    user_name: Text
+    user_name: Verbatim
     """The administrator."""
     password: Secret = Secret()
     """Left out, the stored password is used."""
@@ -158,12 +161,18 @@ class IdentityProvider(Model):
     """How to log in."""
     issuer_hostname: Hostname | None = None
     """The public host in issuers. Left out, issuers follow `admin.url`."""
-    token_url: Url | None = None
+    token_url: Annotated[Url, TOKEN_ENDPOINT] | None = None
     """The token endpoint to publish. Left out, the default realm's."""
     allowed_origins: tuple[Origin, ...] = ()
     """The web origins of the default realm's clients, each `scheme://host[:port]` or `*`."""
     secret_rotation: SecretRotation | None = None
     """Left out, secrets never expire."""
+
+    @property
+    def web_origins(self) -> tuple[str, ...]:
+        """As browsers send them, without their scheme's usual port, since Keycloak compares them exactly."""
+        bare = (one.removesuffix(":443" if one.startswith("https:") else ":80") for one in self.allowed_origins)
+        return tuple(dict.fromkeys(bare))
 
 
 class Routes(Model):
@@ -225,7 +234,7 @@ class Preset(Model):
     """The name of the zone's identity provider. May be left out."""
     urls: Annotated[tuple[Urls, ...], Field(min_length=1, max_length=5)]
     """The first that is not hidden is published."""
-    token_url: Url | None = None
+    token_url: Annotated[Url, TOKEN_ENDPOINT] | None = None
     """The token endpoint to publish. Left out, the identity provider's."""
     features: tuple[Feature, ...] = ()
     """Each overrides the zone's entry of that name."""
@@ -365,6 +374,13 @@ class Zone(Manifest):
         return _simple_name(self)
 
     def doubts(self) -> Faults:
+        owners: dict[str, ZoneSpec | Preset] = {"spec": self.spec}
+        owners |= {f"spec.presets[{i}]": preset for i, preset in enumerate(self.spec.presets)}
+        for at, owner in owners.items():
+            for index, name in enumerate(feature.name for feature in owner.features):
+                if name not in ("BasicAuth", "ConsumerFailover"):
+                    fix = f"it follows from {_DERIVED[name]}" if name in _DERIVED else "only ConsumerFailover has one"
+                    yield f"{at}.features[{index}].name", f"the feature {name[:64]!r} has no effect", fix
         for index, preset in enumerate(self.spec.presets):
             if preset.type != "API" and "ConsumerFailover" in self.spec.features_of(preset):
                 message = f"ConsumerFailover has no effect on a preset of type {preset.type}"
@@ -378,9 +394,9 @@ class Zone(Manifest):
 class RemoteOrganizationSpec(Model):
     zone: ObjectRef
     """The Zone through which it is reached."""
-    issuer_url: BaseUrl
+    issuer_url: Annotated[BaseUrl, ISSUER]
     """Its token issuer."""
-    client_id: Text
+    client_id: Verbatim
     """Our client there."""
     client_secret: Secret = Secret()
     """That client's secret."""

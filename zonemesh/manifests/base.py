@@ -5,12 +5,13 @@ The docstring under a field is its entry in the reference page and in the JSON S
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from zonemesh.errors import Problem
+from zonemesh.manifests.mistakes import ON_RECORD
 from zonemesh.manifests.scalars import ObjectName, Text
 from zonemesh.manifests.secret import Secret
 from zonemesh.manifests.source import Location, Source, path_of
@@ -28,6 +29,22 @@ def key_of(attribute: str) -> str:
     return first + "".join(word.upper() if word in ("tls", "idp") else word.capitalize() for word in rest)
 
 
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [choice for choice in get_args(annotation) if isinstance(choice, str)]
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def _in_any_case(choices: list[str]) -> BeforeValidator:
+    """`FourEyes` may be written `foureyes`, `FOUR_EYES` or `four-eyes`."""
+
+    def folded(word: str) -> str:
+        return word.lower().replace("_", "").replace("-", "")
+
+    known = {folded(choice): choice for choice in choices}
+    return BeforeValidator(lambda word: known.get(folded(word), word) if isinstance(word, str) else word)
+
+
 class Model(BaseModel):
     model_config = ConfigDict(
         frozen=True,
@@ -37,6 +54,12 @@ class Model(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,  # a command pays only for the kinds that it meets
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        for field in cls.model_fields.values():
+            if choices := _choices(field.annotation):
+                field.metadata = [*field.metadata, _in_any_case(choices)]
 
     if not TYPE_CHECKING:  # pydantic's plugin for mypy gives each model a typed one
 
@@ -163,6 +186,13 @@ class Manifest(Checked):
         super().__init_subclass__(**options)
         cls.kind = cls.__name__
 
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> Self:
+        source = obj.get("source") if isinstance(obj, dict) else None
+        if cls.kind == "Approval" or (isinstance(source, Source) and source.remote):
+            options["context"] = ON_RECORD
+        return super().model_validate(obj, **options)
+
     def __hash__(self) -> int:
         return hash((self.kind, self.metadata.name, self.metadata.namespace))
 
@@ -226,6 +256,16 @@ class Manifest(Checked):
         return Secret(secret.written, "/".join(str(step) for step in steps if step is not None))
 
     @model_validator(mode="after")
-    def _place_secrets(self) -> Self:
-        self.__dict__["spec"] = map_secrets(self.spec, self._place)
+    def _place_secrets(self, info: ValidationInfo) -> Self:
+        faults = []
+
+        def place(location: Location, secret: Secret) -> Secret:
+            placed = self._place(location, secret)
+            if placed.form == "clear" and (fault := placed.fault_in(placed.written)):
+                faults.append((path_of(("spec", *location)), *fault))
+            return placed
+
+        self.__dict__["spec"] = map_secrets(self.spec, place)
+        if faults and info.context != ON_RECORD:
+            raise Broken(faults)
         return self

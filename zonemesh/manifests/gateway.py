@@ -6,14 +6,16 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one
+from zonemesh.manifests.mistakes import unless_on_record, verbatim
 from zonemesh.manifests.scalars import (
+    ISSUER,
     AdminUrl,
     BaseUrl,
     Count,
     Host,
     Network,
     Port,
-    Text,
+    Verbatim,
     matching,
 )
 from zonemesh.manifests.secret import Secret
@@ -21,7 +23,9 @@ from zonemesh.manifests.secret import Secret
 GROUP = "gateway.cp.ei.telekom.de/v1"
 
 Scope = Annotated[str, matching(r"[!#-\[\]-~]+", "an OAuth2 scope, without spaces, quotes or backslashes")]
-Tag = Annotated[str, matching(r"[^,/\x00-\x1f\x7f]+", "a Kong tag, without ',' or '/'")]
+Tag = Annotated[
+    str, matching(r"[^,/\x00-\x1f\x7f]+", "a Kong tag, without ',' or '/'", 1000), unless_on_record(verbatim)
+]
 ConsumerName = Tag
 
 
@@ -58,9 +62,9 @@ class Admin(Model):
 
     url: AdminUrl
     """The Admin API."""
-    issuer_url: BaseUrl
+    issuer_url: Annotated[BaseUrl, ISSUER]
     """The realm that issues the tokens for it."""
-    client_id: Text
+    client_id: Verbatim
     """The client that asks for them."""
     client_secret: Secret = Secret()
     """Left out, the stored secret is used."""
@@ -125,7 +129,7 @@ class Consumer(Manifest):
 class Basic(Model):
     """A user name and a password."""
 
-    username: Text
+    username: Verbatim
     """The user."""
     password: Annotated[Credential, AfterValidator(_written)]
     """The password."""
@@ -134,7 +138,7 @@ class Basic(Model):
 class Client(Checked):
     """An OAuth2 client at an external identity provider, with exactly one of `clientSecret` and `clientKey`."""
 
-    client_id: Text
+    client_id: Verbatim
     """Its ID."""
     client_secret: Credential = Secret()
     """Its secret."""

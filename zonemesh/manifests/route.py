@@ -6,7 +6,10 @@ from pydantic import Field
 
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one
 from zonemesh.manifests.gateway import GROUP, Basic, Client, ConsumerName, Limits, Scope, Tag, m2m_rules
+from zonemesh.manifests.mistakes import unless_on_record, verbatim
 from zonemesh.manifests.scalars import (
+    ISSUER,
+    TOKEN_ENDPOINT,
     Count,
     Host,
     Identifier,
@@ -20,15 +23,16 @@ from zonemesh.manifests.scalars import (
 )
 
 _TOKEN = "[A-Za-z0-9!#$%&'*+.^_`|~-]+"
-Audience = Annotated[Text, Field(max_length=256)]
+_VALUE = unless_on_record(lambda header: verbatim(header.partition(":")[2].strip()))
+Audience = Annotated[Text, Field(max_length=256), unless_on_record(verbatim)]
 HeaderName = Annotated[str, matching(_TOKEN, "a header name")]
-Header = Annotated[str, matching(rf"{_TOKEN}:[^\x00-\x1f\x7f]*", "a header, written as Name:value")]
+Header = Annotated[str, matching(rf"{_TOKEN}:[^\x00-\x1f\x7f]*", "a header, written as Name:value"), _VALUE]
 
 
 class ExternalIDP(Checked):
     """The identity provider whose tokens the backend wants."""
 
-    token_endpoint: QueryUrl
+    token_endpoint: Annotated[QueryUrl, TOKEN_ENDPOINT]
     """Where to get a token."""
     token_request: Literal["client_secret_basic", "client_secret_post"]
     """Whether the credentials go in a header or in the body."""
@@ -79,7 +83,7 @@ class RouteSecurity(Model):
 
     realm_name: Identifier
     """The realm in the issuer of the tokens that the gateway signs."""
-    trusted_issuers: tuple[Url, ...] = ()
+    trusted_issuers: tuple[Annotated[Url, ISSUER], ...] = ()
     """Compared exactly with a token's `iss`. Only a pass-through route may have none."""
     default_consumers: tuple[ConsumerName, ...] = ()
     """Admitted without a ConsumeRoute."""
@@ -101,7 +105,7 @@ class Upstreams(Model):
     path: UpstreamPath = ""
     """Put before the rest of the request's path."""
     weight: Count | None = None
-    """Its share among several. Left out, 1."""
+    """Its share among several. With 0 it gets no calls. Left out, 1."""
 
 
 class Target(Upstreams):
@@ -243,6 +247,10 @@ class RouteSpec(Checked):
         issuers = security and security.trusted_issuers
         if not issuers and (not self.pass_through or (security and security.default_consumers)):
             yield "security.trustedIssuers", "a route without trusted issuers is open to anyone", "list at least one"
+        targets = traffic.failover.targets if traffic.failover else ()
+        for path, upstreams in ("backend.upstreams", self.backend.upstreams), ("traffic.failover.targets", targets):
+            if {upstream.weight for upstream in upstreams} == {0}:
+                yield path, "every weight is 0, so calls have nowhere to go", "give one a weight above 0"
         if traffic.failover and self.type == "primary":
             yield "traffic.failover", "a primary route cannot fail over", "put it on the proxy and secondary routes"
         if traffic.dynamic_upstream and (not security or security.disable_access_control or self.pass_through):

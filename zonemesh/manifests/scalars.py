@@ -5,10 +5,13 @@ import math
 import re
 from collections.abc import Callable
 from typing import Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
-from pydantic import AfterValidator, Field, StringConstraints, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo, WithJsonSchema
 from pydantic_core import core_schema
+
+from zonemesh.manifests import mistakes
+from zonemesh.manifests.mistakes import ON_RECORD, unless_on_record
 
 MAX_DEPTH = 64
 TOO_DEEP = f"values are nested deeper than {MAX_DEPTH} levels; flatten them"
@@ -22,6 +25,7 @@ def matching(pattern: str, words: str, longest: int | None = None) -> StringCons
 
 
 Text = Annotated[str, matching(r"[^\x00-\x1f\x7f]+", "text on one line")]
+Verbatim = Annotated[Text, unless_on_record(mistakes.verbatim)]
 Name = Annotated[str, matching("[a-z0-9]+(-[a-z0-9]+)*", "lower-case letters and digits with single '-' between", 63)]
 ObjectName = Annotated[
     str,
@@ -33,10 +37,23 @@ Identifier = Annotated[str, matching("[A-Za-z0-9_][A-Za-z0-9_.@~-]*", "letters, 
 Team = Annotated[Identifier, Field(max_length=64)]
 Email = Annotated[str, matching(r"[^@\s<>]+@[^@\s<>]+", "an email address", 254)]
 Port = Annotated[int, Field(ge=1, le=65535)]
-Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+
+def _without_exponent(value: Any) -> Any:
+    """Helm prints a million as `1e+06`."""
+    return float(value) if isinstance(value, str) and "e" in value.lower() and _NUMBER.fullmatch(value) else value
+
+
+Count = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(_without_exponent)]
 
 _LABEL = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?")
-_UNSAFE = re.compile(r"[\s\x00-\x1f\x7f\\]|%(?![0-9A-Fa-f]{2})")
+_NUMBER = re.compile(r"[-+]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][-+]?[0-9]++)?")
+_MAYBE_TEXT = re.compile(r"\+.*|-?0[0-9].*|[0-9]+[eE][0-9]+|-?[0-9]{17,}")
+"""Phone numbers, postal codes, hashes and long IDs, which lose digits as numbers."""
+_STRAY_SPACE = re.compile(r"\A | \Z| /|/ | http")
+RESERVED = "!#$%&'()*+,/:;=?@[]"
+"""The characters that mean something else in a URL when they are escaped."""
+_ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
 _ORIGIN = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:.]+\])(?::([0-9]{1,5}))?")
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _PERIOD = re.compile(rf"([0-9]++(?:\.[0-9]*+)?|\.[0-9]++)({'|'.join(_UNITS)})")
@@ -61,7 +78,9 @@ def is_loopback(host: str) -> bool:
 
 def _host(text: str) -> str:
     host = text.lower()
-    if len(host) > 253 or not text.isascii() or not all(map(_LABEL.fullmatch, host.removesuffix(".").split("."))):
+    if not text.isascii():
+        raise ValueError("must be a hostname in ASCII; write an international one in its xn-- form")
+    if len(host) > 253 or not all(map(_LABEL.fullmatch, host.removesuffix(".").split("."))):
         try:
             ipaddress.IPv6Address(host.replace("%", "?"))  # an address with a scope names no server
         except ValueError:
@@ -69,15 +88,38 @@ def _host(text: str) -> str:
     return host.removesuffix(".")
 
 
-def _hostname(text: str) -> str:
-    if "_" in text:
+def _dns_name(host: str) -> str:
+    if "_" in host:
         raise ValueError("must be a DNS name, which has no '_'")
-    return _host(text)
+    return host
+
+
+def _dotted_quad(host: str) -> None:
+    if host.replace(".", "").isdigit() and not ip_of(host):
+        raise ValueError("is no IP address; write four numbers from 0 to 255, without leading zeros")
+
+
+def decoded(path: str) -> str:
+    """A path as Kong matches it. Only reserved characters stay escaped, and in capitals."""
+
+    def spelled(escapes: re.Match[str]) -> str:
+        return "".join(f"%{ord(sign):02X}" if sign in RESERVED else sign for sign in unquote(escapes[0]))
+
+    return _ESCAPES.sub(spelled, path)
+
+
+def _encoded(text: str) -> str:
+    """A URL or a path as it is sent: with its spaces and all that is not ASCII escaped."""
+    return re.sub(r"[^!-~]+", lambda signs: quote(signs[0]), text)
 
 
 def _spelled_safely(text: str) -> None:
-    if _UNSAFE.search(text) or not text.isprintable():
-        raise ValueError("has a space, a backslash, a control character or a broken '%' escape; percent-encode it")
+    if not text.isprintable() or "\\" in text or "\ufffd" in text:
+        raise ValueError("has a backslash, a control character or an invisible one; remove it")
+    if _STRAY_SPACE.search(text):
+        raise ValueError("has a stray space; remove it, and give each address an entry of its own")
+    if "%" in _ESCAPES.sub("", text):
+        raise ValueError("has a broken '%' escape; write a percent sign as %25")
 
 
 def _not_a_template(text: str) -> None:
@@ -112,12 +154,14 @@ def _url(*, query: bool = False, fragment: bool = False, trim: bool = False) -> 
         if not fragment:  # only a callback may have one, and it reaches no template
             _not_a_template(text)
         end = len(url.scheme) + len("://") + len(url.netloc)
-        return text[:end].lower() + (text[end:].rstrip("/") if trim and not url.query else text[end:])
+        return text[:end].lower() + _encoded(text[end:].rstrip("/") if trim and not url.query else text[end:])
 
     return check
 
 
-def _base_path(text: str) -> str:
+def _absolute(text: str) -> str:
+    if text.startswith(("~", "^")):
+        raise ValueError("paths are prefixes, not regular expressions; write the part that is fixed, from its '/' on")
     if not text.startswith("/"):
         raise ValueError("must start with '/'")
     if "?" in text or "#" in text:
@@ -127,13 +171,23 @@ def _base_path(text: str) -> str:
     return text
 
 
+def _upstream_path(text: str) -> str:
+    return text and _encoded(_absolute(text))
+
+
+def _base_path(text: str) -> str:
+    return _absolute(decoded(text) if "%" in _absolute(text) else text)
+
+
 def _path(text: str) -> str:
-    if "//" in _base_path(text) or {".", ".."} & set(text.lower().replace("%2e", ".").split("/")):
+    if "//" in (path := _base_path(text)) or {".", ".."} & set(path.split("/")):
         raise ValueError("must not have '//' or a segment '.' or '..'; write the path that is meant")
-    return text
+    return path
 
 
 def _origin(text: str) -> str:
+    if len(text) > 255:
+        raise ValueError("is longer than the 255 characters that Keycloak stores; use a shorter hostname")
     match = _ORIGIN.fullmatch(text)
     if text != "*" and not match:
         raise ValueError("must be '*' or scheme://host[:port], without a trailing slash, path, query or user")
@@ -158,18 +212,23 @@ def _titled(title: str) -> WithJsonSchema:
     return WithJsonSchema({"type": "string", "title": title})
 
 
-Host = Annotated[str, AfterValidator(_host), _titled("host")]
-Hostname = Annotated[str, AfterValidator(_hostname), _titled("host")]
-Url = Annotated[str, AfterValidator(_url()), _titled("URL without a query")]
-BaseUrl = Annotated[str, AfterValidator(_url(trim=True)), _titled("URL without a query")]
-AdminUrl = Annotated[str, AfterValidator(_url(query=True, trim=True)), _titled("URL")]
-QueryUrl = Annotated[str, AfterValidator(_url(query=True)), _titled("URL")]
-CallbackUrl = Annotated[str, AfterValidator(_url(query=True, fragment=True)), _titled("URL")]
-BasePath = Annotated[str, AfterValidator(_base_path), _titled("path")]
-UpstreamPath = Annotated[str, AfterValidator(lambda text: text and _base_path(text)), _titled("path")]
-RoutePath = Annotated[str, AfterValidator(_path), _titled("path")]
+_ADDRESS, _PREFIX = unless_on_record(mistakes.destination), unless_on_record(mistakes.prefix)
+
+Host = Annotated[str, AfterValidator(_host), unless_on_record(_dotted_quad), _titled("host")]
+Hostname = Annotated[Host, AfterValidator(_dns_name)]
+Url = Annotated[str, AfterValidator(_url()), _ADDRESS, _titled("URL without a query")]
+BaseUrl = Annotated[str, AfterValidator(_url(trim=True)), _ADDRESS, _titled("URL without a query")]
+AdminUrl = Annotated[str, AfterValidator(_url(query=True, trim=True)), _ADDRESS, _titled("URL")]
+QueryUrl = Annotated[str, AfterValidator(_url(query=True)), _ADDRESS, _titled("URL")]
+CallbackUrl = Annotated[str, AfterValidator(_url(query=True, fragment=True)), _ADDRESS, _titled("URL")]
+BasePath = Annotated[str, AfterValidator(_base_path), _PREFIX, _titled("path")]
+UpstreamPath = Annotated[str, AfterValidator(_upstream_path), _ADDRESS, _titled("path")]
+RoutePath = Annotated[str, AfterValidator(_path), _PREFIX, _titled("path")]
 Origin = Annotated[str, AfterValidator(_origin), _titled("origin")]
-Network = Annotated[str, AfterValidator(_network), _titled("IP address or CIDR range")]
+Network = Annotated[
+    str, AfterValidator(_network), unless_on_record(mistakes.whole_network), _titled("IP address or CIDR range")
+]
+ISSUER, TOKEN_ENDPOINT = unless_on_record(mistakes.issuer), unless_on_record(mistakes.token_endpoint)
 
 
 class Duration(str):
@@ -204,19 +263,21 @@ Period = Annotated[Duration, AfterValidator(_positive)]
 class Unquoted(str):
     """A YAML scalar that looks like a number or a boolean. It stays text unless its field wants otherwise."""
 
-    LOOK = re.compile(r"true|True|TRUE|false|False|FALSE|[-+]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][-+]?[0-9]++)?")
+    LOOK = re.compile(f"true|True|TRUE|false|False|FALSE|{_NUMBER.pattern}")
 
 
-def _json(value: Any, depth: int = 0) -> Any:
+def _json(value: Any, info: ValidationInfo, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
     if isinstance(value, dict):
-        return {str(key): _json(item, depth + 1) for key, item in value.items()}
+        return {str(key): _json(item, info, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_json(item, depth + 1) for item in value]
+        return [_json(item, info, depth + 1) for item in value]
     if isinstance(value, Unquoted):
         if value[0] in "tTfF":
             return value[0] in "tT"
+        if _MAYBE_TEXT.fullmatch(value) and info.context != ON_RECORD:
+            raise ValueError(f"has {value[:40]}, which would not stay so as a number; put it in quotes if it is text")
         value = int(value) if len(value) < 300 and value.lstrip("+-").isdigit() else float(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("has a number too large for JSON; put it in quotes")
@@ -224,4 +285,4 @@ def _json(value: Any, depth: int = 0) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-JsonObject = Annotated[dict[str, Any], AfterValidator(lambda value: _json(value))]
+JsonObject = Annotated[dict[str, Any], AfterValidator(lambda value, info: _json(value, info))]

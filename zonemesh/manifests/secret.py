@@ -6,9 +6,12 @@ from typing import Literal
 
 from pydantic_core import core_schema
 
+from zonemesh.manifests.mistakes import PLACEHOLDER
+
 MASK = "[secret]"
 _REFERENCE = re.compile(r"\$<(env|config|k8s):([^<>]+)>")
 _KEYS = {"env": r"[A-Za-z_]\w*", "config": r"[\w.:/-]+", "k8s": r"[a-z0-9-]+/[a-z0-9.-]+/[\w.-]+"}
+_BLANK = re.compile(r"<.*>")
 _ROTATE = re.compile(r"rotate(:.+)?", re.IGNORECASE)
 
 
@@ -35,6 +38,18 @@ class Secret:
         match = _REFERENCE.fullmatch(self.written)
         return (match[1], match[2]) if match else None
 
+    def fault_in(self, value: str) -> tuple[str, str] | None:
+        """What is wrong with a value that was written or resolved for this secret, and how to mend it."""
+        if value != value.strip() and "\n" not in value.strip():  # a key in PEM form ends in a line break
+            return "starts or ends with a space or a line break", "remove it; `echo` and YAML's | add one"
+        judged = self.generated or self.form == "clear"  # another server's password may look like anything
+        # The specification's examples have <your-password>. That only fails a login, unless we set it.
+        if (self.generated and _BLANK.fullmatch(value)) or (judged and PLACEHOLDER.search(value)):
+            return "is a placeholder or a mask, not a secret", "write $<env:NAME> or $<config:KEY>, and set that"
+        if self.generated and len(value) > 255:
+            return "is longer than the 255 characters that Keycloak stores", "choose a shorter one"
+        return None
+
     def __str__(self) -> str:
         """What may be shown: everything but clear text."""
         return MASK if self.form == "clear" else self.written
@@ -45,15 +60,15 @@ class Secret:
             return value
         if not isinstance(value, str):
             raise ValueError("must be text or a reference such as $<env:NAME>")
-        secret = cls(str(value))
-        if value.lstrip().startswith("$<"):
+        secret = cls(value.strip())  # a block scalar ends in a line break
+        if secret.written.startswith("$<"):
             source, key = secret.reference or ("", "")
             if not source or not re.fullmatch(_KEYS[source], key, re.ASCII):
                 raise ValueError(
                     "is not a reference that zonemesh can resolve; "
                     "write $<env:NAME>, $<config:KEY> or $<k8s:namespace/name/key>, or leave the field out"
                 )
-        return secret
+        return secret if secret.form in ("reference", "rotate") else cls(str(value))
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:

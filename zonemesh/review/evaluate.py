@@ -11,6 +11,7 @@ from ipaddress import ip_address, ip_network
 from typing import Any, Literal
 from urllib.parse import parse_qsl, quote, urlencode
 
+from zonemesh.manifests.scalars import RESERVED
 from zonemesh.review.router import Call, Router, Row, normalize
 
 Check = Literal["request", "route", "token", "issuer", "consumer", "address", "acl", "termination", "config"]
@@ -148,7 +149,7 @@ class Kong:
             "x-forwarded-prefix": [stripped] if stripped else [],
         }
         sent = tuple((name, value) for name, values in headers.items() for value in values)
-        onward = quote(_join(service["path"], path, stripped), safe="!#$%&'()*+,/:;=?@[]")
+        onward = quote(_join(service["path"], path, stripped), RESERVED)
         return Call(call.method, f"{service['protocol']}://{host}", onward, query, sent)
 
     def _plugins_for(self, route: Row, consumer: Row | None) -> dict[str, Row]:

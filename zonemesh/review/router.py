@@ -9,6 +9,8 @@ from typing import Any
 
 import re2
 
+from zonemesh.manifests.scalars import decoded
+
 Row = Mapping[str, Any]
 """An entity in the Admin API's shape."""
 
@@ -108,14 +110,9 @@ def _is_host(call: Call, pattern: str) -> bool:
 
 
 def normalize(path: str) -> str:
-    """A path as Kong matches it: unreserved characters decoded, and no empty, `.` or `..` segments."""
-
-    def decoded(escape: re.Match[str]) -> str:
-        character = chr(int(escape[1], 16))
-        return character if re.match(r"[\w.~-]", character, re.ASCII) else escape[0].upper()
-
+    """A path as Kong matches it: decoded, and without empty, `.` or `..` segments."""
     kept: list[str] = []
-    segments = re.sub(r"%([0-9a-fA-F]{2})", decoded, path).split("/")
+    segments = decoded(path).split("/")
     for segment in segments:
         if segment == "..":
             del kept[-1:]

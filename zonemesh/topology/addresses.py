@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from zonemesh import manifests as m
-from zonemesh.manifests.scalars import ip_of
+from zonemesh.manifests.scalars import RESERVED, ip_of
 from zonemesh.manifests.scalars import is_loopback as is_loopback
 
 _TO_HYPHENS = str.maketrans(" _/\\", "----")
@@ -26,14 +26,14 @@ def join_url(url: str, path: str) -> str:
     """As `join`, below a URL. Here a trailing slash of the path survives."""
     parts = urlsplit(url)
     joined = join(parts.path, path).rstrip("/") + ("/" if path.endswith("/") else "")
-    return f"{parts.scheme}://{parts.netloc}{joined}"
+    return f"{parts.scheme}://{parts.netloc}{quote(joined, RESERVED)}"
 
 
 def published(preset: m.Preset) -> str:
     """A preset's first URL that is not hidden, spelt as it was written."""
     url = next(url for url in preset.urls if not url.hidden)
     host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
-    return f"{url.scheme}://{host}{f':{url.port}' if url.port else ''}{url.base_path}"
+    return f"{url.scheme}://{host}{f':{url.port}' if url.port else ''}{quote(url.base_path, RESERVED)}"
 
 
 def hosts_of(presets: Iterable[m.Preset]) -> tuple[str, ...]:

@@ -1,9 +1,11 @@
 """The gateway domain: declared Gateways, Routes, Consumers and ConsumeRoutes, among the derived ones."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 
 from zonemesh import manifests as m
+from zonemesh.manifests.scalars import decoded
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import Draft, label
 from zonemesh.topology.values import Consumer, ConsumeRoute, Gateway, GatewayRoute
@@ -26,6 +28,8 @@ def derive(draft: Draft) -> None:
         if (on := _gateway(draft, route, "spec.gatewayRef", route.spec.gateway_ref))
     ]
     draft.routes += declared
+    if declared:
+        _check_issuers(draft, declared)
     if declared or draft.manifests.of(m.ConsumeRoute):
         _admit_consumers(draft)
 
@@ -36,6 +40,22 @@ def _gateway(draft: Draft, one: m.Manifest, path: str, reference: m.ObjectRef) -
         draft.missing(one, path, "gateway", reference, draft.gateways)
         return None
     return gateway if draft.speaks_for(one, path, gateway.zone) else None
+
+
+def _check_issuers(draft: Draft, routes: list[GatewayRoute]) -> None:
+    """Kong compares issuers exactly, so one that nearly equals one of the environment's would match no token."""
+    known = {realm.issuer for realm in draft.realms.values()}
+    known |= {preset.links.gateway_lms_issuer for zone in draft.zones.values() for preset in zone.presets}
+    near = {_roughly(issuer): issuer for issuer in sorted(known)}
+    for route in routes:
+        for index, issuer in enumerate(route.spec.security.trusted_issuers if route.spec.security else ()):
+            if issuer not in known and (meant := near.get(_roughly(issuer))):
+                message = "nearly equals an issuer of this environment, and would match no token"
+                draft.error(route.origin, f"spec.security.trustedIssuers[{index}]", message, f"write {meant!r}")
+
+
+def _roughly(issuer: str) -> str:
+    return re.sub(r"^https?:|:(443|80)(?=/)|(/spacegate)?(/auth)?(/admin)?(?=/realms/)", "", issuer.lower())
 
 
 def _namespace(draft: Draft, gateway: Gateway, origin: m.Manifest) -> str | None:
@@ -112,7 +132,7 @@ def _reaches(sender: GatewayRoute, receiver: GatewayRoute) -> bool:
     hops = (*sender.spec.backend.upstreams, *(failover.targets if failover and sender.spec.type == "proxy" else ()))
     return any(
         (not spec.hostnames or hop.hostname in spec.hostnames)
-        and any(addresses.is_below(hop.path, path) for path in spec.paths)
+        and any(addresses.is_below(decoded(hop.path), path) for path in spec.paths)
         for hop in hops
     )
 
