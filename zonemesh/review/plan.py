@@ -8,7 +8,7 @@ from zonemesh.entities import Estate
 from zonemesh.errors import Invalid
 from zonemesh.estate import derive
 from zonemesh.operate.stacks import is_split, own_zones, stacks_of
-from zonemesh.review import concerns, graph
+from zonemesh.review import concerns, graph, obstacles, reach
 from zonemesh.review.changes import Change, between, declared, inventory
 from zonemesh.review.report import Report
 from zonemesh.review.revision import base_of
@@ -16,7 +16,7 @@ from zonemesh.review.words import quoted
 
 
 def plan(folder: Path, base: str) -> Report:
-    """Raises Invalid for faults of the folder, but not for those of the base."""
+    """Raises Invalid for faults of the folder and for what `up` would refuse, but not for faults of the base."""
     parsed: m.Parsed = {}
     head = derive(m.load(folder, parsed))
     try:
@@ -26,11 +26,14 @@ def plan(folder: Path, base: str) -> Report:
     except Invalid as invalid:
         first = next(problem for problem in invalid.problems if problem.severity == "error")
         before, notes = None, [f"The base {quoted(base)} is invalid, so everything shows as new: {quoted(str(first))}"]
+    if before and (refusals := list(obstacles.refusals(before, head))):
+        raise Invalid(refusals)
     return compare(before, head, notes)
 
 
 def compare(base: Estate | None, head: Estate, notes: Sequence[str] = ()) -> Report:
-    changes = between(inventory(base) if base else {}, inventory(head))
+    held = inventory(base) if base else {}
+    changes = between(held, inventory(head))
     edits = [edit for edit in between(declared(base) if base else {}, declared(head)) if not _only_reorders(edit)]
     known = {(problem.file, problem.path, problem.message) for problem in base.warnings} if base else set()
     picture = graph.mesh(head, base)
@@ -40,6 +43,8 @@ def compare(base: Estate | None, head: Estate, notes: Sequence[str] = ()) -> Rep
         sorted({stack for estate in (base, head) if estate for stack in _stacks(estate, changes, edits)}),
         changes,
         [
+            *(obstacles.confirmations(base, head, held, changes) if base else ()),
+            *(reach.concerns(base, head, changes) if base else ()),
             *concerns.of_manifests(edits),
             *concerns.of_entities(changes, head),
             *concerns.api_subscriptions(base, head),
@@ -48,7 +53,7 @@ def compare(base: Estate | None, head: Estate, notes: Sequence[str] = ()) -> Rep
         picture,
         redrawn=not base or picture != graph.mesh(head),
         manifests=edits,
-        notes=notes,
+        notes=[*notes, *(obstacles.steps(base, head, edits) if base else ())],
         warnings=[problem for problem in head.warnings if (problem.file, problem.path, problem.message) not in known],
     )
 
