@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
+from zonemesh.manifests.scalars import decoded
 from zonemesh.review.words import counted
 
 _FEW_ZONES = 8
@@ -54,13 +55,8 @@ def _mesh_of(estate: Estate) -> _Mesh:
         peers = configs.keys() - {name}
         reached = peers if config.mesh.full_mesh else peers & set(config.mesh.zone_names)
         found.allowed |= {(name, peer) for peer in reached}
-        role = (
-            "proxy"
-            if config.proxy
-            else "Horizon, Voyager"
-            if config.local and config.local.voyager_api_url
-            else "Horizon"
-        )
+        voyager = ", Voyager" if config.local and config.local.voyager_api_url else ""
+        role = "proxy" if config.proxy else f"Horizon{voyager}"
         found.looks[name] = Look((role, *notes), "zone" if config.proxy else "backend", reached == peers)
         if config.proxy:
             found.targets.add((name, config.proxy.target_zone.name))
@@ -131,7 +127,7 @@ def event(estate: Estate, event_type: str) -> str:
 def api(estate: Estate, base_path: str) -> str:
     """From the subscribers that are served to the provider's backends."""
     exposures = {one.spec.api_base_path: one for one in estate.manifests.of(m.ApiExposure)}
-    exposure = exposures.get(base_path) or _unknown("API", base_path, exposures)
+    exposure = exposures.get(decoded(base_path)) or _unknown("API", base_path, exposures)
     home, gateways = exposure.spec.zone.name, estate.topology.gateways
     looks = {" to": Look(tuple(urlsplit(upstream.url).netloc for upstream in exposure.spec.upstreams), "outside")}
     edges = []

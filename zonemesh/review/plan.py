@@ -18,10 +18,11 @@ from zonemesh.review.words import quoted
 def plan(folder: Path, base: str) -> Report:
     """Raises Invalid for faults of the folder and for what `up` would refuse, but not for faults of the base."""
     parsed: m.Parsed = {}
-    head = derive(m.load(folder, parsed))
+    written = m.load(folder, parsed)
+    head = derive(written)
     try:
         earlier = base_of(folder, base, parsed)
-        before = derive(earlier) if earlier else None
+        before = (head if _content(earlier) == _content(written) else derive(earlier)) if earlier else None
         notes = [] if before else [f"The base {quoted(base)} has no such environment, so everything is new."]
     except Invalid as invalid:
         first = next(problem for problem in invalid.problems if problem.severity == "error")
@@ -29,6 +30,11 @@ def plan(folder: Path, base: str) -> Report:
     if before and (refusals := list(obstacles.refusals(before, head))):
         raise Invalid(refusals)
     return compare(before, head, notes)
+
+
+def _content(manifests: m.Manifests) -> object:
+    """All that an estate follows from. Most pull requests leave most environments as they are."""
+    return [(one, one.source.file) for one in manifests.all], manifests.files
 
 
 def compare(base: Estate | None, head: Estate, notes: Sequence[str] = ()) -> Report:

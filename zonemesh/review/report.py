@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from zonemesh.entities import GUARD
 from zonemesh.errors import Problem
 from zonemesh.review.changes import SYSTEMS, Change, Field, Op
 from zonemesh.review.concerns import TITLES, Concern, callback, destinations, subscriber
-from zonemesh.review.words import counted, listed, named, plain, quoted
+from zonemesh.review.words import counted, listed, named, plain, problem_json, quoted
 
 SIGNS: dict[Op, str] = {"create": "+", "change": "~", "remove": "-"}
 NOUNS = ("realm", "client", "consumer", "route", "subscription")
@@ -58,7 +58,7 @@ class Report:
     others: Sequence[tuple[Op, str, str]] = ()
     """Op, type and name of the Pulumi resources that are no entities."""
     notes: Sequence[str] = ()
-    warnings: Sequence[Problem] = field(default=())
+    warnings: Sequence[Problem] = ()
 
     @property
     def changed(self) -> bool:
@@ -155,10 +155,6 @@ class Report:
         if self.warnings:
             lines += ["", typer.style("New warnings", bold=True), *(f"  {quoted(str(p))}" for p in self.warnings)]
         return plain("\n".join(lines))
-
-
-def problem_json(problem: Problem) -> dict[str, Any]:
-    return {key: getattr(problem, key) for key in ("severity", "file", "line", "path", "message")}
 
 
 def _sign(sign: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-import re2
+lazy import re2
 
 from zonemesh.manifests.scalars import decoded
 

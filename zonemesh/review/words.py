@@ -8,6 +8,8 @@ import json
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from zonemesh.errors import Problem
+
 _LONGEST = 400
 
 
@@ -37,3 +39,7 @@ def listed(values: Iterable[Any], most: int | None = None) -> str:
 
 def named(noun: str, names: Collection[str], most: int | None = None) -> str:
     return f"{noun}{'s' if len(names) > 1 else ''} {listed(names, most)}"
+
+
+def problem_json(problem: Problem) -> dict[str, Any]:
+    return {key: getattr(problem, key) for key in ("severity", "file", "line", "path", "message")}

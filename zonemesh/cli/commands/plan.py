@@ -1,15 +1,19 @@
 """`zonemesh plan` and `zonemesh graph`."""
 
 import os
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from zonemesh.cli.commands import AsJson, Changes, ExitCode, Folder, print_json
 from zonemesh.errors import Failure, Invalid
-
-if TYPE_CHECKING:
-    from zonemesh.review.report import Report
+from zonemesh.review.words import problem_json
+lazy from zonemesh.estate import read
+lazy from zonemesh.review import graph as pictures
+lazy from zonemesh.review import plan as planning
+lazy from zonemesh.review.markdown import markdown as comment
+lazy from zonemesh.review.markdown import refusal
+lazy from zonemesh.review.report import Report
 
 Base = Annotated[
     str, typer.Option(metavar="REF_OR_DIR", help="What to compare with: a git revision of DIR, or another folder.")
@@ -33,10 +37,6 @@ def plan(
 
     Example: zonemesh plan stacks/prod --base origin/main
     """
-    from zonemesh.review import plan as planning
-    from zonemesh.review.markdown import refusal
-    from zonemesh.review.report import problem_json
-
     if as_json and markdown:
         raise Failure("give --json or --markdown, not both")
     try:
@@ -54,12 +54,10 @@ def plan(
 
 def show(report: Report, form: str) -> None:
     """Print a report as `json`, as `markdown` or for a `terminal`."""
-    from zonemesh.review.markdown import markdown
-
     if form == "json":
         print_json(report.json())
     elif form == "markdown":
-        print(markdown(report))
+        print(comment(report))
     else:
         typer.echo(report.text(), color=False if os.environ.get("NO_COLOR") else None)
 
@@ -73,9 +71,6 @@ def graph(
 
     Example: zonemesh graph stacks/dev > mesh.mmd
     """
-    from zonemesh.estate import read
-    from zonemesh.review import graph as pictures
-
     if event and api:
         raise Failure("give --event or --api, not both")
     estate = read(folder)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,8 @@ import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.errors import Invalid, Problem, in_order
-from zonemesh.review.words import counted
+from zonemesh.review.words import counted, problem_json
+lazy from zonemesh import estate, manifests
 
 _ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 
@@ -31,8 +33,7 @@ def validate(
     problems = _problems(folder)
     errors = sum(problem.severity == "error" for problem in problems)
     if as_json:
-        keys = ("severity", "file", "line", "path", "message")
-        print_json({"problems": [{key: getattr(problem, key) for key in keys} for problem in problems]})
+        print_json({"problems": [problem_json(problem) for problem in problems]})
     else:
         sys.stdout.writelines(f"{(_annotation if github else _line)(problem, folder)}\n" for problem in problems)
         verdict = "invalid" if errors else "valid"
@@ -43,8 +44,6 @@ def validate(
 
 
 def _problems(folder: Path) -> tuple[Problem, ...]:
-    from zonemesh import estate, manifests
-
     try:
         return estate.read(folder).warnings
     except manifests.Incomplete as incomplete:
@@ -63,7 +62,7 @@ def _file(problem: Problem, folder: Path) -> str:
 
 
 def _line(problem: Problem, folder: Path) -> str:
-    line = str(Problem(problem.severity, _file(problem, folder), problem.line, problem.path, problem.message))
+    line = str(replace(problem, file=_file(problem, folder)))
     return line if line.isprintable() else repr(line)[1:-1]  # a manifest must not steer the terminal
 
 
