@@ -20,6 +20,7 @@ def render(folder, *options):
 def folder(tmp_path_factory):
     scene = dataplanes()
     edit(scene.zones["dp1"], {"visibility": "World", "identityProviders[0].admin.password": "hunter2"})
+    e.in_default_environment(scene.configs["dp1"])
     edit(scene.provider, {"secret": "hunter2"})
     subscribe(scene, "dp3")
     subscribe(scene, "dp1", "blocked")
