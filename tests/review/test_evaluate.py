@@ -13,7 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from zonemesh.review.evaluate import Kong
 from zonemesh.review.router import Call
 from zonemesh.sandbox.kong import KongStandIn
-from zonemesh.sandbox.kong.front import Keys
+from zonemesh.sandbox.kong.front import verify
+from zonemesh.sandbox.kong.store import UNIQUE
 from zonemesh.sandbox.processes import free_port
 from zonemesh.sandbox.serving import Listener
 
@@ -61,7 +62,7 @@ def kong(realms):
         for plugin in plugins:
             consumer = {"username": plugin.pop("consumer")} if "consumer" in plugin else None
             post(f"/{plugin.pop('on', 'route')}s/{name}/plugins", consumer=consumer, **plugin)
-    return Kong(admin.dump(), Keys().verify)
+    return Kong({kind: admin.entities(kind) for kind in UNIQUE}, verify)
 
 
 def token(name, realms):
@@ -74,11 +75,10 @@ def token(name, realms):
     if client == "no-azp":
         del claims["azp"]
     if name == "hs256":
-        return jwt.encode(claims, "k" * 32, "HS256")
+        return jwt.encode(claims, jwt.Key.load("k" * 32, "HS256"), "HS256")
     key = OTHER_KEY if name == "wrong-signature" else KEY
-    return (
-        "a.b.c" if name == "garbage" else jwt.encode(claims, key, "RS256", {"kid": "two" if "kid" in name else "one"})
-    )
+    header = {"kid": "two" if "kid" in name else "one"}
+    return "a.b.c" if name == "garbage" else jwt.encode(claims, jwt.Key.load(key, "RS256"), "RS256", header)
 
 
 def pairs(lines):

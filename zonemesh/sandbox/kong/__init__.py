@@ -32,9 +32,6 @@ class KongStandIn(StandIn):
         with self._lock:
             return list(self._store.rows[kind].values())
 
-    def dump(self) -> Any:
-        return {kind: self.entities(kind) for kind in self._store.rows}
-
     def _serve(self, request: Request) -> tuple[int, Any]:
         if (request.method, request.path) == ("GET", "/"):
             return 200, RECORDED["node"] | {"configuration": RECORDED["node"]["configuration"] | self.timers}

@@ -32,10 +32,6 @@ def verify(token: str, issuer: str) -> None:
         raise Answer("token", 401, "Invalid token signature") from None
 
 
-class Keys:
-    verify = staticmethod(verify)
-
-
 def serve(kong: Kong, request: Request) -> Reply:
     headers = tuple(request.headers.items())
     verdict = kong.evaluate(Call(request.method, "http://", request.path, request.query_string, headers, "127.0.0.1"))
