@@ -1,5 +1,8 @@
 """Inputs on which `validate` and the servers must agree."""
 
+import contextlib
+import random
+
 import pytest
 
 from tests import estates as e
@@ -7,7 +10,7 @@ from tests.entities.scenarios import bodies, built, consume, consumer, route, to
 from tests.topology.scene import Scene, edit, gateway, lms, normal
 from zonemesh.errors import Invalid
 from zonemesh.manifests import Route
-from zonemesh.sandbox.kong.schema import ENTITIES, filled, violations
+from zonemesh.sandbox.kong.schema import filled, schema_of, violations
 
 UUID = "3f2b8c1e-1111-4222-8333-444455556666"
 BLUE, GREEN, RED = (upstream(f"{name}.example.com", f"/{name}") for name in ("blue", "green", "red"))
@@ -46,6 +49,34 @@ def test_a_client_id_that_is_a_uuid_is_admitted():
     assert held["plugins", "orders//acl"]["config"]["allow"] == [UUID] == [held["acls", f"{UUID}/{UUID}"]["group"]]
 
 
+def refused_by_kong(estate, gateway="edge"):
+    for (kind, key), body in bodies(estate, gateway).items():
+        parents = {name: {"id": UUID} for name in ("service", "consumer", "upstream") if body.get(name)}
+        if faults := violations(kind, filled(schema_of(kind, body), body | parents)):
+            yield key, faults
+
+
+def test_kong_takes_whatever_is_valid():
+    rng, valid = random.Random(0), 0
+    pieces = [*"ab1/.-_~%:@+,;=!$&'()\"` äß€", "%2f", "%2E", "%20", "%C3%A4", "%25", "%ff", ".."]
+
+    def odd():
+        return "".join(rng.choices(pieces, k=rng.randint(1, 3)))
+
+    for _ in range(100):
+        for document in (
+            route(paths=[f"/{odd()}"]),
+            route(upstreams=[upstream(path=f"/{odd()}")], passThrough=True),
+            route(upstreams=[upstream(f"a{odd()}b")], passThrough=True, traffic={"healthProbe": True}),
+            route(additionalTags=[odd()], transformation={"request": {"headers": {"add": [f"{odd()}:{odd()}"]}}}),
+            consumer(called=odd()),
+        ):
+            with contextlib.suppress(Invalid):
+                assert list(refused_by_kong(built(document))) == []
+                valid += 1
+    assert valid > 150
+
+
 def zones(*names):
     scene = Scene()
     for name in names:
@@ -72,10 +103,7 @@ def test_a_path_that_needs_escapes_is_served_across_zones(exposed, subscribed, s
     url = estate.status(subscription).fields["gatewayUrl"]
     assert (url, estate.warnings) == (gateway("south") + sent, ())
     assert estate.call(f"{url}/items", "sales--buyer", normal("south")).destination.path.endswith("/items")
-    for one in estate.estate.kong["north-standard"]:
-        if one.kind in ("routes", "upstreams"):
-            body = filled(ENTITIES[one.kind], {key: value for key, value in one.body.items() if key != "service"})
-            assert violations(one.kind, body) == {}
+    assert list(refused_by_kong(estate.estate, "north-standard")) == []
 
 
 @pytest.mark.parametrize(
@@ -95,8 +123,9 @@ def test_an_issuer_that_nearly_equals_one_of_the_environment_is_refused(written,
     scene.refuses(
         edit(own, {"security.trustedIssuers": [written]}), "spec.security.trustedIssuers[0]", f"write {meant!r}"
     )
-    edit(own, {"security.trustedIssuers": [meant]})
-    assert scene.build().estate.manifests.of(Route)
+    for mended in [meant], [meant, written]:
+        edit(own, {"security.trustedIssuers": mended})
+        assert scene.build().estate.manifests.of(Route)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,6 @@ ERRORS = [
     *(([consumer(called=name)], "spec.name", "reserved") for name in ("default", "none", "rover", "stargate")),
     ([consumer(called="__deny_all__")], "spec.name", "reserved"),
     ([consumer(called="a::b")], "spec.name", "::"),
-    ([consumer(called="shop-*")], "spec.name", "*"),
     ([consumer("z", called="shop"), consumer()], "spec.name", "already makes a consumer"),
     ([route("z", paths=["/orders/"]), route()], "spec.paths", "already serves api.example.com/orders"),
     ([gateway("z", url="https://ADMIN.example.com:443/admin-api/"), gateway()], "spec.admin.url", "Kong is taken"),

@@ -98,6 +98,7 @@ def test_a_near_miss_is_refused_with_what_to_write_and_that_works(kind, path, wr
         ("Zone", f"{IDP}.admin.userName", "$<env:USER>", "only secret fields", "admin"),
         ("Zone", f"{IDP}.tokenUrl", "https://a.example.com/{{realm}}/t", "placeholder", "https://a.example.com/dev/t"),
         ("Gateway", "spec.admin.clientId", "rover ", "ends with a space", "rover"),
+        ("Route", "spec.security.defaultConsumers", ["shop--*"], "list each", ["shop--till"]),
         ("Consumer", "spec.name", "$CLIENT_ID", "placeholder", "shop"),
         ("ApiExposure", f"{M2M}.basic.username", "$<config:user>", "only secret fields", "depot"),
         ("ConsumeRoute", "spec.traffic.rateLimit.limits.hour", "1.0000005e+06", "whole number", "1e+06"),

@@ -1,5 +1,7 @@
 """A rejected example for each rule about a single object."""
 
+import re
+
 import pytest
 
 from tests.manifests.samples import DOCUMENTS, GONE, dump, edited, errors, parse
@@ -295,6 +297,18 @@ def test_rejected(kind, edits, path, words):
     assert (problem.file, problem.path) == ("sample.yaml", path)
     assert words in problem.message
     assert 1 <= problem.line <= text.count("\n")
+
+
+def test_a_value_that_a_message_suggests_mends_the_fault():
+    applied = 0
+    for kind, rows in REJECTED.items():
+        for path, value, *_ in rows:
+            (problem,) = errors(dump(edited(kind, {path: value})))
+            found = re.search(r"(?:write|did you mean) '(.*?)'", problem.message)
+            if found and isinstance(value, str):
+                assert parse(dump(edited(kind, {problem.path: found[1]})))
+                applied += 1
+    assert applied >= 5
 
 
 @pytest.mark.parametrize(

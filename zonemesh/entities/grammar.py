@@ -32,7 +32,7 @@ NAME = Rule(
     "a name in Kong",
     "use letters, digits and . - _ ~, and no UUID",
 )
-CONSUMER = Rule(re.compile(rf"{_NO_DOTS}(?!.*::)[^,/*]+"), "a consumer's name", "leave out , / * and ::")
+CONSUMER = Rule(re.compile(rf"{_NO_DOTS}(?!.*::)[^,/]+"), "a consumer's name", "leave out , and / and ::")
 UPSTREAM_NAME = Rule(
     re.compile(r"(?![0-9.]+$)\w([\w-]*\w)?(\.\w([\w-]*\w)?)*", re.ASCII),
     "the name of a route with a circuit breaker",

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one
-from zonemesh.manifests.mistakes import unless_on_record, verbatim
+from zonemesh.manifests.mistakes import one_client, unless_on_record, verbatim
 from zonemesh.manifests.scalars import (
     ISSUER,
     AdminUrl,
@@ -26,7 +26,7 @@ Scope = Annotated[str, matching(r"[!#-\[\]-~]+", "an OAuth2 scope, without space
 Tag = Annotated[
     str, matching(r"[^,/\x00-\x1f\x7f]+", "a Kong tag, without ',' or '/'", 1000), unless_on_record(verbatim)
 ]
-ConsumerName = Tag
+ConsumerName = Annotated[Tag, unless_on_record(one_client)]
 
 
 def _of_a_server(secret: Secret) -> Secret:

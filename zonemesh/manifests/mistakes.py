@@ -47,6 +47,11 @@ def verbatim(text: str) -> None:
         raise ValueError("starts or ends with a space; remove it")
 
 
+def one_client(client_id: str) -> None:
+    if "*" in client_id:
+        raise ValueError("is no pattern, so '*' would be taken literally; list each client ID")
+
+
 def prefix(path: str) -> None:
     if found := _PATTERN.search(path):
         fix = f"write {path[: found.start()].rstrip('/.(') or '/'!r}, which also covers every path below it"

@@ -26,6 +26,7 @@ def matching(pattern: str, words: str, longest: int | None = None) -> StringCons
 
 Text = Annotated[str, matching(r"[^\x00-\x1f\x7f]+", "text on one line")]
 Verbatim = Annotated[Text, unless_on_record(mistakes.verbatim)]
+ClientId = Annotated[Verbatim, unless_on_record(mistakes.one_client)]
 Name = Annotated[str, matching("[a-z0-9]+(-[a-z0-9]+)*", "lower-case letters and digits with single '-' between", 63)]
 ObjectName = Annotated[
     str,

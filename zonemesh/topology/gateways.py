@@ -48,8 +48,10 @@ def _check_issuers(draft: Draft, routes: list[GatewayRoute]) -> None:
     known |= {preset.links.gateway_lms_issuer for zone in draft.zones.values() for preset in zone.presets}
     near = {_roughly(issuer): issuer for issuer in sorted(known)}
     for route in routes:
-        for index, issuer in enumerate(route.spec.security.trusted_issuers if route.spec.security else ()):
-            if issuer not in known and (meant := near.get(_roughly(issuer))):
+        trusted = route.spec.security.trusted_issuers if route.spec.security else ()
+        for index, issuer in enumerate(trusted):
+            # Whoever lists both knows the difference, as while Keycloak moves to another base path.
+            if issuer not in known and (meant := near.get(_roughly(issuer))) and meant not in trusted:
                 message = "nearly equals an issuer of this environment, and would match no token"
                 draft.error(route.origin, f"spec.security.trustedIssuers[{index}]", message, f"write {meant!r}")
 
