@@ -3,6 +3,7 @@ description: Zones, APIs and event meshes on Keycloak and Kong
 runtime:
   name: python
   options:
+    toolchain: pip # or a uv.lock or poetry.lock in any folder above would choose
     virtualenv: venv
 stackConfigDir: stacks
 plugins:

@@ -22,17 +22,21 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { name: lint and test, python: "3.11", plugins: "" }
-          - { name: live tests on the official plugins, python: "3.13", plugins: download }
+          - { name: lint and test, plugins: "" }
+          - { name: live tests on the official plugins, plugins: download }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
           cache: pip
-      - uses: actions/cache@v4
+      - uses: actions/setup-java@v5
+        with:
+          distribution: temurin
+          java-version: 25
+      - uses: actions/cache@v5
         with:
           path: ~/.cache/zonemesh
           key: sandbox-${{ hashFiles('zonemesh/sandbox/*.py') }}

@@ -23,13 +23,13 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.12"
-      - uses: pulumi/actions@v6 # without a command, it only installs the CLI
+          python-version-file: .python-version
+      - uses: pulumi/actions@v7 # without a command, it only installs the CLI
       - run: make install
       - name: zonemesh ${{ inputs.task }}
         env:
@@ -39,6 +39,9 @@ jobs:
           PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
           PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
           PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+          SECRETS_PROVIDER: ${{ vars.PULUMI_SECRETS_PROVIDER }}
+          # The config file of a stack that is made here is not committed, so later runs learn its key from the state.
+          PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER: "true"
           # Add the credentials of a bucket that holds the state, and each $<env:NAME> of the manifests.
         run: |
           # A missing secret arrives empty, and Pulumi would encrypt a new stack with that.
@@ -53,6 +56,7 @@ jobs:
               ;;
             up)
               options=(--yes)
+              [[ -z $SECRETS_PROVIDER ]] || options+=(--secrets-provider "$SECRETS_PROVIDER")
               [[ $CONFIRM != true ]] || options+=(--confirm-removal)
               venv/bin/zonemesh up "stacks/$NAME" "${options[@]}"
               ;;
@@ -62,7 +66,7 @@ jobs:
               ;;
           esac
           exit "$status"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() && inputs.task == 'preview' }}
         with:
           name: report-${{ inputs.environment }}

@@ -36,3 +36,5 @@ jobs:
     uses: ./.github/workflows/comment.yml
     with:
       topic: preview
+      pull: ${{ github.event.pull_request.number }}
+      commit: ${{ github.event.pull_request.head.sha }}

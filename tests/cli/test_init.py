@@ -26,6 +26,8 @@ def test_init_writes_a_project_whose_own_tests_pass(tmp_path):
     assert ("plan.yml" in workflows, "ci.yml" in workflows) == (True, False)
     settings = yaml.safe_load((project / "Pulumi.yaml").read_text())
     assert settings["name"] == "my-platform"
+    assert settings["runtime"]["options"] == {"toolchain": "pip", "virtualenv": "venv"}
+    assert (project / ".python-version").read_text() == "3.15\n"
     for plugin in settings["plugins"]["providers"]:
         assert os.access(project / plugin["path"] / f"pulumi-resource-{plugin['name']}", os.X_OK)
     for file in project.glob("stacks/dev/**/*.yaml"):

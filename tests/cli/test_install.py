@@ -16,7 +16,7 @@ from zonemesh.sandbox import place, processes
 
 pytestmark = pytest.mark.live
 ROOT = Path(__file__).parents[2]
-SOURCES = "zonemesh components .github .gitignore Pulumi.yaml __main__.py pyproject.toml README.md"
+SOURCES = "zonemesh components .github .gitignore .python-version Pulumi.yaml __main__.py pyproject.toml README.md"
 
 
 def shell(script, cwd, **env):

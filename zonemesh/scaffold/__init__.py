@@ -33,7 +33,7 @@ def requirement() -> str:
 def files(name: str) -> dict[str, str]:
     """A project's files by their paths."""
     template = _HERE / "template"
-    shared = [_SHARED / path for path in ("Pulumi.yaml", "__main__.py", ".gitignore")]
+    shared = [_SHARED / path for path in ("Pulumi.yaml", "__main__.py", ".gitignore", ".python-version")]
     shared += (path for path in _SHARED.glob(".github/workflows/*.yml") if path.name != "ci.yml")  # that one tests us
     texts = {path.relative_to(_SHARED).as_posix(): path.read_text("utf-8") for path in shared}
     for path in filter(Path.is_file, template.rglob("*")):
