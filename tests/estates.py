@@ -41,7 +41,7 @@ def write(folder: Path, size: str | Size = "S", seed: int = 0, layout: str = "si
 
     The size `random` is small and irregular instead: selective meshes, World zones, failover, subscriptions that are
     blocked for every reason. The size `gateway` is 200 Routes, 100 Consumers and 400 ConsumeRoutes on the Gateway
-    `edge`. Every secret is `$<env:ESTATE_...>`, or generated.
+    `edge`. Every secret is `$<env:ESTATE_...>`, a team's `$<env:TEAM_...>`, or generated.
     """
     return save(folder, documents(size, seed, layout))
 
@@ -57,6 +57,54 @@ def documents(size: str | Size = "S", seed: int = 0, layout: str = "single") -> 
         files = _Estate(SIZES[size] if isinstance(size, str) else size, rng, irregular=False).files
     files["environment.yaml"] = [manifest("Environment", "dev"), manifest("Settings", "settings", layout=layout)]
     return dict(files)
+
+
+def short(files: Files) -> Files:
+    """The same estate as teams would write it, with a Rover for each application. For `save` and `load`."""
+    return {
+        name: [_rover(*held), *map(_specification, (one for one in held if one["kind"] == "EventType"))]
+        if held[0]["kind"] == "Application"
+        else held
+        for name, held in files.items()
+    }
+
+
+def _specification(event_type: Document) -> Document:
+    return event_type | {"apiVersion": "tcp.ei.telekom.de/v1", "kind": "EventSpecification"}
+
+
+def _rover(application: Document, *others: Document) -> Document:
+    spec = {"zone": application["spec"]["zone"]["name"], "clientSecret": application["spec"].get("secret")}
+    for section in ("Exposure", "Subscription"):
+        spec[f"{section.lower()}s"] = [_entry(one["spec"]) for one in others if one["kind"].endswith(section)]
+    return _specification(application) | {"kind": "Rover", "spec": _filled(spec)}
+
+
+def _entry(spec: Document) -> Document:
+    traffic, delivery = spec.get("traffic", {}), spec.get("delivery", {})
+    failover, limit = traffic.get("failover", {}), traffic.get("rateLimit", {}).get("subscriberRateLimit")
+    scopes = spec.get("scopes")
+    if "provider" in spec:
+        filters = ((one["name"], one["trigger"].get("selectionFilter", {}).get("attributes")) for one in scopes)
+        scopes = [_filled({"name": name, "trigger": held and {"selectionFilter": held}}) for name, held in filters]
+    entry = {
+        "basePath": spec.get("apiBasePath"),
+        "eventType": spec.get("eventType"),
+        "upstream": spec.get("upstreams", [{}])[0].get("url"),
+        "visibility": spec.get("visibility", "").upper(),
+        "approval": spec.get("approval", {}).get("strategy", "").upper(),
+        "failover": {"zones": [one["name"] for one in failover["zones"]]} if "zones" in failover else failover,
+        "rateLimit": limit and {"consumerDefault": limit["default"]["limits"]},
+        "security": spec.get("security", {}).get("m2m"),
+        "scopes": scopes,
+        "callback": delivery.get("callback"),
+        "deliveryType": "type" in delivery and "sse",
+    }
+    return _filled(entry)
+
+
+def _filled(fields: Document) -> Document:
+    return {key: value for key, value in fields.items() if value}
 
 
 def save(folder: Path, files: Files) -> Path:
@@ -236,7 +284,7 @@ class _Estate:
         )
         made = application(f"app{number}", team, home)
         if home in self.failover_zones and self.odd(0.5):
-            made["spec"] |= {"failover": {"enabled": True}, "secret": f"$<env:ESTATE_APP{number}>"}
+            made["spec"] |= {"failover": {"enabled": True}, "secret": f"$<env:TEAM_{team.upper()}__APP{number}>"}
         self.add(made, made)
         return made
 

@@ -27,8 +27,10 @@ EXAMPLES = {
 
 
 def faults(text):
-    documents, problems = read("example", text.encode())
-    problems += (one for document, outline in documents for one in convert(document, Source("example", outline)))
+    """As in a team's folder, with each `${NAME}` standing for its name."""
+    file = "teams/example/a.yaml"
+    documents, problems = read(file, re.sub(r"\$\{(\w+)\}", lambda use: use[1].lower(), text).encode())
+    problems += (one for document, outline in documents for one in convert(document, Source(file, outline)))
     return [str(problem) for problem in problems if isinstance(problem, Problem)]
 
 
@@ -45,7 +47,7 @@ def fits(fragment, model):
 def test_every_yaml_example_loads(example):
     """It is a whole manifest, a part of one, or a part of a GitHub workflow or of Pulumi.yaml."""
     text = EXAMPLES[example]
-    if re.search("^kind:", text, re.MULTILINE):
+    if re.search("^(kind|openapi):", text, re.MULTILINE):
         assert faults(text) == []
         return
     models = [model for model in vars(m).values() if isinstance(model, type) and issubclass(model, m.Model)]

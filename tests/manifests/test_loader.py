@@ -61,7 +61,7 @@ def test_a_misspelt_manifest_is_never_skipped(edits, path, words):
         ("api", "Api"),
         ("api", "ApiCategory"),
         ("api", "RemoteApiSubscription"),
-        ("rover", "Rover"),
+        ("rover", "McpSpecification"),
         ("approval", "Approval"),
     ],
 )

@@ -46,7 +46,7 @@ from zonemesh.manifests.api import (
 from zonemesh.manifests.base import APPLICATION_LABEL, ENVIRONMENT_LABEL, Manifest, Metadata, Model, ObjectRef
 from zonemesh.manifests.collection import Manifests
 from zonemesh.manifests.contracts import CONTRACT_FORMAT, contract_documents, join, snapshot_of
-from zonemesh.manifests.documents import KINDS, suggest
+from zonemesh.manifests.documents import KINDS
 from zonemesh.manifests.event import (
     ApprovalConfig,
     Delivery,
@@ -126,6 +126,7 @@ from zonemesh.manifests.route import (
 )
 from zonemesh.manifests.scalars import Duration
 from zonemesh.manifests.secret import MASK, Secret
+from zonemesh.manifests.spelling import suggest
 
 __all__ = [
     "APPLICATION_LABEL",

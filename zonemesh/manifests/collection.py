@@ -8,6 +8,7 @@ from zonemesh.errors import Invalid, Problem, in_order, warnings_of
 from zonemesh.manifests.admin import Environment, Zone
 from zonemesh.manifests.api import Application
 from zonemesh.manifests.base import ENVIRONMENT_LABEL, Manifest, ObjectRef
+from zonemesh.manifests.keys import is_pem
 from zonemesh.manifests.own import Settings, SettingsSpec, ZoneReference
 from zonemesh.manifests.secret import MASK
 
@@ -15,7 +16,11 @@ MAX_ZONES = 200
 _TEAM_KINDS = (
     *("Application", "ApiExposure", "ApiSubscription"),
     *("EventType", "EventExposure", "EventSubscription", "Approval"),
+    *("Team", "Group", "Values", "ApiSpecification"),
 )
+_NAMELESS = ("Group", "Values", "ApiSpecification")
+"""Nothing refers to these."""
+_NEVER_SHARED = ("Environment", "Settings", "Approval")
 _NAMED_ALONE = ("Zone", "ZoneReference", "Gateway")
 """Stacks and URNs hold their names without a namespace."""
 
@@ -49,6 +54,9 @@ class Manifests:
         given = list(objects)
         if not any(isinstance(one, Environment) for one in given):
             raise Invalid([no_environment("")])
+        for one in given:
+            if isinstance(one, Application) and one.spec.public_key and not is_pem(one.spec.public_key):
+                raise Invalid([one.error("spec.publicKey", "names a file", "give the PEM text itself")])
         return cls(given, files or {}, warnings_of(check(given)))
 
     def of[Kind: Manifest](self, kind: type[Kind]) -> tuple[Kind, ...]:
@@ -129,6 +137,8 @@ def check(objects: list[Manifest]) -> Iterator[Problem]:
         if environment and label != environment:
             message = f"{ENVIRONMENT_LABEL} is {label!r}, but this is environment {environment!r}"
             yield one.error("metadata.labels", message, "correct the label, or move the object to its own folder")
+        if one.kind in _NEVER_SHARED and one.source.included:
+            yield one.error("kind", f"each environment has its own {one.kind}", "move it out of the included folder")
         if team := one.team:
             yield from _team_folder(one, team)
         for fault in one.doubts():
@@ -145,7 +155,7 @@ def _duplicates(objects: list[Manifest]) -> Iterator[Problem]:
     for one in objects:
         if isinstance(one, Environment | Settings) and (first := single.setdefault(one.kind, one)) is not one:
             yield one.error("kind", f"a folder has one {one.kind}, and there is one in {where(first)}", "keep one")
-        elif other := names.claim(one):
+        elif one.kind not in _NAMELESS and (other := names.claim(one)):
             message = f"duplicate {one.kind} {one.name!r}: it is also declared in {where(other)}"
             yield one.error("metadata.name", message, "remove or rename one")
     zones = {one.name: one for one in objects if isinstance(one, Zone)}
@@ -158,6 +168,9 @@ def _duplicates(objects: list[Manifest]) -> Iterator[Problem]:
 def _team_folder(one: Manifest, team: str) -> Iterator[Problem]:
     if one.kind not in _TEAM_KINDS:
         yield one.error("kind", f"kind {one.kind} belongs to the platform", f"move it out of teams/{team}/")
+    if one.kind == "Team" and one.name != team:
+        message = f"the folder names the team, and teams/{team}/ cannot hold Team {one.name!r}"
+        yield one.error("metadata.name", message, f"write {team!r}, or move the team to teams/{one.name}/")
     if isinstance(one, Application) and one.spec.team != team:
         message = f"teams/{team}/ cannot hold an Application of team {one.spec.team!r}"
         yield one.error("spec.team", message, f"write {team!r}, or move it to teams/{one.spec.team}/")

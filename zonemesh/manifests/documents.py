@@ -1,19 +1,21 @@
-"""From one YAML document to a manifest, or to problems in the user's terms."""
+"""From one YAML document to manifests, or to problems in the user's terms."""
 
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
-from functools import lru_cache
-from typing import Any, Literal
+import posixpath
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from zonemesh.errors import Problem
-from zonemesh.manifests import admin, api, event, gateway, own, route
+from zonemesh.manifests import admin, api, event, gateway, openapi, organization, own, route, rover
 from zonemesh.manifests.base import Broken, Manifest, Model, key_of, unwrap
 from zonemesh.manifests.reader import shown
+from zonemesh.manifests.rover import Document, Expanded
 from zonemesh.manifests.scalars import PATTERNS
 from zonemesh.manifests.source import Location, Source, path_of
+from zonemesh.manifests.spelling import nearest, suggest
 
 KINDS: dict[str, type[Manifest]] = {
     kind.kind: kind
@@ -24,12 +26,32 @@ KINDS: dict[str, type[Manifest]] = {
         *(gateway.Gateway, route.Route, gateway.Consumer, gateway.ConsumeRoute),
     )
 }
+ADDITIONS: dict[str, type[Manifest]] = {
+    kind.kind: kind for kind in (organization.Team, organization.Group, organization.Values, openapi.ApiSpecification)
+}
+"""The loader works these into the other kinds, so that no later stage meets them."""
 SERVER_SIDE = frozenset(
     {"annotations", "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "finalizers"}
     | {"generateName", "generation", "managedFields", "ownerReferences", "resourceVersion", "selfLink", "uid"}
 )
-_GROUPS = frozenset(kind.api_version.partition("/")[0] for kind in KINDS.values())
-_IGNORED = ("Api", "ApiCategory", "RemoteApiSubscription")
+_MODELS = KINDS | ADDITIONS
+_SHORT_FORMS = {
+    "Rover": rover.rover,
+    "EventSpecification": rover.event_specification,
+    "ApiSpecification": openapi.api_specification,
+}
+VERSIONS = {name: (kind.api_version,) for name, kind in _MODELS.items()} | dict.fromkeys(
+    _SHORT_FORMS, (rover.WRITTEN, rover.EXPORTED)
+)
+"""Every kind that is read, with its values of `apiVersion`."""
+_GROUPS = tuple({version.partition("/")[0] for versions in VERSIONS.values() for version in versions})
+_NOT_DEPLOYED = (
+    *("Api", "ApiCategory", "ApiChangelog", "ApiRoadmap", "Roadmap", "RemoteApiSubscription", "PermissionSet"),
+    *("AgentCard", "AgentSpecification", "AgenticExposure", "AgenticSubscription", "McpServer", "McpSpecification"),
+    *("ApprovalRequest", "ApprovalExpiration", "Notification", "NotificationChannel", "NotificationTemplate"),
+    *("IdentityProvider", "Realm", "Client", "EventStore", "Publisher", "Subscriber"),
+)
+"""The Control Plane's other kinds."""
 _EXPECTED = {
     "string": "text",
     "int": "a whole number",
@@ -50,67 +72,86 @@ _MESSAGES = {
 }
 
 
-@lru_cache(maxsize=1024)
-def _nearest(word: str, choices: tuple[str, ...], cutoff: float) -> str | None:
-    folded = {choice.lower(): choice for choice in choices}
-    return next((folded[match] for match in get_close_matches(word[:100].lower(), folded, 1, cutoff)), None)
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The fix for a word that is none of the choices."""
-    known = tuple(choices)
-    if near := _nearest(word, known, 0.6):
-        return f"did you mean {near!r}?" + (" Letter case matters" if near.lower() == word.lower() else "")
-    return f"use one of {', '.join(known)}"
+def holds_manifests(name: str) -> bool:
+    hidden = "/." in f"/{name.replace('../', '')}"
+    stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
+    return suffix in (".yaml", ".yml") and not hidden and stem != "kustomization"
 
 
 def convert(document: Any, source: Source) -> Iterator[Manifest | Problem]:
     """The manifests in a document, and what is wrong with it. An empty or foreign one yields nothing."""
+    for found in ours(document, source):
+        yield from (found,) if isinstance(found, Problem) else manifests_of(*found)
+
+
+def items(document: Any, source: Source) -> Expanded:
+    """A document that has a kind, or those of a List."""
     if document is None:
         return
     if not isinstance(document, dict):
-        yield _problem(source, "", "a document must be a mapping with apiVersion, kind, metadata and spec")
-        return
-    kind, version = document.get("kind"), document.get("apiVersion")
-    if not isinstance(kind, str) or not kind:
-        yield _problem(source, "kind", "is required; add it, or move a file that is no manifest out of the folder")
-    elif kind == "List" or (kind.endswith("List") and "items" in document):
-        items = document.get("items", "")
-        if not isinstance(items, list | None):
-            yield _problem(source, "items", f"must be {_EXPECTED['tuple']}")
-            return
-        for index, item in enumerate(items or ()):
-            yield from convert(
-                item, Source(source.file, source.outline, (*source.within, "items", index), source.remote)
-            )
-    elif kind in KINDS and version == KINDS[kind].api_version:
-        yield from _validate(KINDS[kind], document, source)
+        yield source.error("", "a document must be a mapping with apiVersion, kind, metadata and spec")
+    elif openapi.is_openapi(document):
+        yield openapi.gist(document, source)
+    elif not isinstance(kind := document.get("kind"), str) or not kind:
+        yield source.error("kind", "is required; add it, or move a file that is no manifest out of the folder")
+    elif kind != "List" and not (kind.endswith("List") and "items" in document):
+        yield document, source
+    elif not isinstance(listed := document.get("items", ""), list | None):
+        yield source.error("items", f"must be {_EXPECTED['tuple']}")
     else:
-        yield from _stranger(kind, version, source)
+        for index, item in enumerate(listed or ()):
+            yield from items(item, replace(source, within=(*source.within, "items", index)))
+
+
+def ours(document: Any, source: Source) -> Expanded:
+    """As `items`, for the kinds that are read, and without what a Kubernetes server adds."""
+    for found in items(document, source):
+        if isinstance(found, Problem):
+            yield found
+        elif found[0].get("apiVersion") in VERSIONS.get(found[0]["kind"], ()):
+            yield as_written(found[0]), found[1]
+        else:
+            yield from _stranger(found[0]["kind"], found[0].get("apiVersion"), found[1])
+
+
+def as_written(document: Document) -> Document:
+    kept = document.copy()
+    kept.pop("status", None)
+    if isinstance(metadata := kept.get("metadata"), dict) and not SERVER_SIDE.isdisjoint(metadata):
+        kept["metadata"] = {key: value for key, value in metadata.items() if key not in SERVER_SIDE}
+    return kept
+
+
+def manifests_of(document: Document, source: Source) -> Iterator[Manifest | Problem]:
+    """For a document that `ours` gave."""
+    if expand := _SHORT_FORMS.get(document["kind"]):
+        for found in expand(document, source):
+            yield from (found,) if isinstance(found, Problem) else _validate(*found)
+    else:
+        if document["kind"] == "Application" and source.team and isinstance(spec := document.get("spec"), dict):
+            document = document | {"spec": {"team": source.team} | spec}
+        yield from _validate(document, source)
 
 
 def _stranger(kind: str, version: Any, source: Source) -> Iterator[Problem]:
     """Skipping a misspelt manifest would delete what it deployed, so only what is clearly foreign is skipped."""
     group = version.rpartition("/")[0] if isinstance(version, str) else ""
-    sibling = group.endswith(".cp.ei.telekom.de")
-    if (group == "api.cp.ei.telekom.de" and kind in _IGNORED) or group == "approval.cp.ei.telekom.de":
-        yield _problem(source, "kind", f"nothing is deployed for this {kind[:64]}; remove it", "warning")
-    elif kind in KINDS and (not group or sibling or _nearest(group, tuple(_GROUPS), 0.75)):
-        yield _problem(source, "apiVersion", f"does not fit kind {kind}; write {KINDS[kind].api_version}")
-    elif group in _GROUPS or (not group and _nearest(kind, tuple(KINDS), 0.9)):
-        yield _problem(source, "kind", f"unknown kind {kind[:64]!r}; {suggest(kind, KINDS)}")
-    elif sibling:
-        yield _problem(source, "kind", f"nothing is deployed for this {kind[:64]}; remove it", "warning")
+    sibling = f".{group}".endswith(".ei.telekom.de")
+    if (sibling and kind in _NOT_DEPLOYED) or (group, kind) == ("approval.cp.ei.telekom.de", "Approval"):
+        yield source.warning("kind", f"nothing is deployed for this {kind}; remove it")
+    elif kind in VERSIONS and (not group or sibling or nearest(group, _GROUPS, 0.75)):
+        yield source.error("apiVersion", f"does not fit kind {kind}; write {VERSIONS[kind][0]}")
+    elif sibling or group in _GROUPS or (not group and nearest(kind, tuple(VERSIONS), 0.9)):
+        yield source.error("kind", f"unknown kind {kind[:64]!r}; {suggest(kind, VERSIONS)}")
     elif not version and kind != "Kustomization":
-        yield _problem(source, "apiVersion", "is required; add it")
+        yield source.error("apiVersion", "is required; add it")
 
 
-def _validate(kind: type[Manifest], document: dict[str, Any], source: Source) -> Iterator[Manifest | Problem]:
+def _validate(document: Document, source: Source) -> Iterator[Manifest | Problem]:
     fields = {"source": source} | document
-    del fields["apiVersion"], fields["kind"]
-    fields.pop("status", None)
-    if isinstance(metadata := fields.get("metadata"), dict) and not SERVER_SIDE.isdisjoint(metadata):
-        fields["metadata"] = {key: value for key, value in metadata.items() if key not in SERVER_SIDE}
+    kind = _MODELS[document["kind"]]
+    del fields["kind"]
+    fields.pop("apiVersion", None)
     while True:
         try:
             yield kind.model_validate(fields, by_name=False)
@@ -122,7 +163,7 @@ def _validate(kind: type[Manifest], document: dict[str, Any], source: Source) ->
     for error in errors:
         if error["type"] != "too_short" or not error["input"]:  # pydantic does not count a faulty entry
             for path, message in _explain(kind, error):
-                yield Problem("error", source.file, source.line(path), path, message, document)
+                yield source.error(path, message, document)
 
 
 def _drop_blank(kind: type[Manifest], fields: Any, error: ErrorDetails) -> bool:
@@ -177,7 +218,3 @@ def _explain(kind: type[Manifest], error: ErrorDetails) -> Iterator[tuple[str, s
     else:
         expected = _EXPECTED.get(code.partition("_")[0])
         yield path, f"must be {expected}" if expected else error["msg"]
-
-
-def _problem(source: Source, path: str, message: str, severity: Literal["error", "warning"] = "error") -> Problem:
-    return Problem(severity, source.file, source.line(path), path, message)

@@ -2,21 +2,51 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from zonemesh.errors import Invalid, Problem
+from zonemesh.manifests import openapi
+from zonemesh.manifests.attachments import attach
 from zonemesh.manifests.base import Manifest
 from zonemesh.manifests.collection import Manifests, check, no_environment
 from zonemesh.manifests.contracts import join, snapshot_of
-from zonemesh.manifests.documents import convert
-from zonemesh.manifests.event import EventType
+from zonemesh.manifests.documents import ADDITIONS, holds_manifests, manifests_of, ours
+from zonemesh.manifests.folder import Folder
+from zonemesh.manifests.includes import includes
 from zonemesh.manifests.own import Settings, ZoneReference
-from zonemesh.manifests.reader import MAX_BYTES, TOO_LARGE, decode, json_object, read, refusal
-from zonemesh.manifests.source import Source
+from zonemesh.manifests.reader import decode, json_object, read, refusal
+from zonemesh.manifests.source import Outline, Source, team_of
+from zonemesh.manifests.teams import told_apart, with_addresses
+from zonemesh.manifests.values import LITERAL_KINDS, fill, values_of
 
-Parsed = dict[tuple[str, bytes], list[Manifest | Problem]]
+__all__ = ["Folder", "Incomplete", "Parsed", "load", "parse"]
+
+_HAS_VALUES = re.compile(rb"\$\0*\{")
+_IS_NO_SCHEMA = re.compile(rb'"(openapi|swagger|apiVersion)"')
+
+
+@dataclass(slots=True)
+class _Template:
+    """A document that waits for its environment's values."""
+
+    document: dict[str, Any]
+    source: Source
+    values: Mapping[str, str] | None = None
+    found: list[Manifest | Problem] = field(default_factory=list)
+
+    def filled(self, values: Mapping[str, str]) -> list[Manifest | Problem]:
+        if values != self.values:
+            document, problems = fill(self.document, self.source, values)
+            self.values, self.found = values, [*(problems or manifests_of(document, self.source))]
+        return self.found
+
+
+Parsed = dict[tuple[str, bytes], list[Manifest | Problem | _Template]]
 """What each file gave, by its name and content. Share one between revisions to read equal files once."""
 
 
@@ -48,49 +78,6 @@ def _name(subject: object) -> str:
     return value.lower() if isinstance(value, str) else ""
 
 
-class Folder(Mapping[str, bytes]):
-    """The files below a folder by their relative paths, read on demand. Nothing outside it can be read."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = Path(os.path.realpath(root))
-        self._names: dict[str, None] = {}
-        for parent, folders, files in os.walk(self._root, onerror=self._unreadable):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            prefix = f"{parent}/".removeprefix(f"{self._root}/")
-            for name in folders:
-                if os.path.islink(os.path.join(parent, name)):
-                    raise refusal(prefix + name, 0, "a link to a folder is not followed; copy the files")
-            self._names.update(dict.fromkeys(prefix + name for name in files))
-
-    def _unreadable(self, error: OSError) -> None:
-        raise refusal(os.path.relpath(error.filename, self._root), 0, f"cannot be read: {error.strerror}")
-
-    def __getitem__(self, name: str) -> bytes:
-        if name not in self._names:
-            raise KeyError(name)
-        path = f"{self._root}/{name}"
-        if os.path.islink(path) and not Path(os.path.realpath(path)).is_relative_to(self._root):
-            raise refusal(name, 0, "the link leaves the environment's folder; copy the file in")
-        if not os.path.isfile(path):
-            raise refusal(name, 0, "is neither a file nor a link to one; remove it")
-        if os.path.getsize(path) > MAX_BYTES:
-            raise refusal(name, 1, TOO_LARGE)
-        try:
-            with open(path, "rb", buffering=0) as file:
-                return file.readall()
-        except OSError as error:
-            raise refusal(name, 0, f"cannot be read: {error.strerror}") from None
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._names
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-
 def load(folder: Path | str, parsed: Parsed | None = None) -> Manifests:
     """The manifests below a folder. Raises Invalid with all problems, whose files are relative to the folder."""
     if not os.path.isdir(folder):
@@ -99,30 +86,30 @@ def load(folder: Path | str, parsed: Parsed | None = None) -> Manifests:
 
 
 def parse(files: Mapping[str, bytes], parsed: Parsed | None = None) -> Manifests:
-    """As `load`, for a folder's files by their relative paths."""
+    """As `load`, for a folder's files and those that it includes, by their paths relative to it."""
+    found, included = _read(files, {} if parsed is None else parsed)
+    problems = [one for one in found if isinstance(one, Problem)]
+    unsure = {team_of(one.file) for one in problems if one.severity == "error"}  # a faulty exposure is not here
     objects: list[Manifest] = []
-    problems: list[Problem] = []
     texts: dict[str, str] = {}
-    for name in sorted(filter(_holds_manifests, files)):
+    for one in openapi.describe(told_apart(with_addresses([one for one in found if isinstance(one, Manifest)]))):
+        if isinstance(one, Problem):
+            problems += [one] if team_of(one.file) not in unsure else []
+            continue
         try:
-            found = _parse_file(name, files[name], {} if parsed is None else parsed)
+            objects.append(attach(one, files, included, texts))
         except Invalid as invalid:
-            found = list(invalid.problems)
-        for one in found:
-            if isinstance(one, Problem):
-                problems.append(one)
-                continue
-            try:
-                objects.append(_attach(one, files, texts))
-            except Invalid as invalid:
-                objects.append(one)
-                problems += invalid.problems
+            objects.append(one)
+            problems += invalid.problems
     if all(one.kind != "Environment" for one in objects):
         broken = any(problem.severity == "error" for problem in problems)  # the Environment may be what broke
         raise Invalid([*problems, *check(objects), *([] if broken else [no_environment(".")])])
     problems += check(objects)
     faulty = {id(problem.subject) for problem in problems if problem.severity == "error"}
-    manifests = Manifests((o for o in objects if o.kind == "Environment" or id(o) not in faulty), texts, problems)
+    kept = (
+        one for one in objects if one.kind not in ADDITIONS and (one.kind == "Environment" or id(one) not in faulty)
+    )
+    manifests = Manifests(kept, texts, problems)
     try:
         snapshots = dict(_snapshots(files, files.keys() - texts.keys()))
         manifests = join(manifests, snapshots) if snapshots or manifests.of(ZoneReference) else manifests
@@ -133,52 +120,60 @@ def parse(files: Mapping[str, bytes], parsed: Parsed | None = None) -> Manifests
     return manifests
 
 
-def _holds_manifests(name: str) -> bool:
-    hidden = name.startswith(".") or "/." in name
-    stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
-    return suffix in (".yaml", ".yml") and not hidden and stem != "kustomization"
+def _read(files: Mapping[str, bytes], parsed: Parsed) -> tuple[list[Manifest | Problem], list[str]]:
+    """What the files hold, with values filled in, and the included folders."""
+    names = sorted(files)
+    found = [one for name in names if not name.startswith("../") for one in _parse_file(name, files, parsed)]
+    settings = next((one for one in found if isinstance(one, Settings) and not one.team), None)
+    if not settings and any(isinstance(p, Problem) and p.severity == "error" and not team_of(p.file) for p in found):
+        return [one for one in found if not isinstance(one, _Template)], []  # the Settings may be what broke
+    included = dict(includes(settings))
+    for prefix, path in included.items():
+        shared = [one for name in names if name.startswith(prefix) for one in _parse_file(name, files, parsed)]
+        if settings and not shared:
+            found.append(settings.error(path, f"there are no manifests in {prefix}", "correct or remove the entry"))
+        found += shared
+    values, problems = values_of(one for one in found if isinstance(one, Manifest))
+    filled = (one.filled(values[one.source.team]) if isinstance(one, _Template) else (one,) for one in found)
+    return [*problems, *(one for part in filled for one in part)], list(included)
 
 
-def _parse_file(name: str, data: bytes, parsed: Parsed) -> list[Manifest | Problem]:
-    if (name, data) not in parsed:
-        documents, problems = read(name, data)
-        found = (one for document, outline in documents for one in convert(document, Source(name, outline)))
-        parsed[name, data] = [*problems, *found]
-    return parsed[name, data]
-
-
-def _attach(one: Manifest, files: Mapping[str, bytes], texts: dict[str, str]) -> Manifest:
-    """Read the file that a manifest names into `texts`, and make its path relative to the folder."""
-    if isinstance(one, EventType) and one.spec.specification:
-        attribute, path, written = "specification", "spec.specification", one.spec.specification
-    elif isinstance(one, Settings) and one.spec.ca_bundle:
-        attribute, path, written = "ca_bundle", "spec.caBundle", one.spec.ca_bundle
-    else:
-        return one
-    places = [posixpath.normpath(posixpath.join(base, written)) for base in (posixpath.dirname(one.source.file), "")]
-    name = next((place for place in places if place in files), None)
-    if places[0].startswith(("/", "../")):
-        raise Invalid([one.error(path, "the path leaves the environment's folder", "move the file into it")])
-    if name is None:
-        message = f"there is no file {written!r} beside this manifest or in the environment's folder"
-        raise Invalid([one.error(path, message, "add it, or correct the path")])
-    text = texts[name] = texts.get(name) or decode(name, files[name])
+def _parse_file(name: str, files: Mapping[str, bytes], parsed: Parsed) -> list[Manifest | Problem | _Template]:
+    if name.endswith(".json") and holds_manifests(f"{name}.yaml"):
+        return list(_json_file(name, files))
+    if not holds_manifests(name):
+        return []
     try:
-        (json_object if isinstance(one, EventType) else _check_certificates)(text)
-    except ValueError as fault:
-        raise Invalid([one.error(path, f"{name} {fault}", "correct the file")]) from None
-    return one.with_spec(**{attribute: name})
+        if (key := (name, files[name])) not in parsed:
+            documents, problems = read(*key)
+            has_values = bool(_HAS_VALUES.search(key[1]))
+            found = (one for held, outline in documents for one in _convert(held, Source(name, outline), has_values))
+            parsed[key] = [*problems, *found]
+    except Invalid as invalid:
+        return list(invalid.problems)
+    return parsed[key]
 
 
-def _check_certificates(text: str) -> None:
-    import ssl
+def _convert(document: Any, source: Source, has_values: bool) -> Iterator[Manifest | Problem | _Template]:
+    for found in ours(document, source):
+        if isinstance(found, Problem):
+            yield found
+        elif has_values and found[0]["kind"] not in LITERAL_KINDS:
+            yield _Template(*found)
+        else:
+            yield from manifests_of(*found)
 
-    if "PRIVATE KEY-----" in text:
-        raise ValueError("holds a private key, where only certificates belong")
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text.encode("ascii", "ignore").decode())
-    except ssl.SSLError, ValueError:
-        raise ValueError("holds no valid PEM certificate") from None
+
+def _json_file(name: str, files: Mapping[str, bytes]) -> Iterator[Manifest | Problem | _Template]:
+    """Most are schemas, whose faults are reported where a manifest names them."""
+    document, source = {}, Source(name, Outline(1))
+    with suppress(Invalid, ValueError):
+        if _IS_NO_SCHEMA.search(data := files[name]):
+            document = json_object(decode(name, data))
+    if openapi.is_openapi(document):
+        yield from _convert(document, source, has_values=True)
+    elif "apiVersion" in document and any(ours(document, source)):
+        yield source.warning("", "has no effect, since manifests are read from YAML files; end its name in .yaml")
 
 
 def _snapshots(files: Mapping[str, bytes], names: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -12,21 +12,26 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from zonemesh.manifests import rover
 from zonemesh.manifests.base import Model, key_of, unwrap
-from zonemesh.manifests.documents import KINDS, SERVER_SIDE
+from zonemesh.manifests.documents import ADDITIONS, KINDS, SERVER_SIDE, VERSIONS
 from zonemesh.manifests.scalars import PATTERNS, Duration
 from zonemesh.manifests.secret import Secret
+from zonemesh.manifests.shapes import Shape, To, Unused
+from zonemesh.manifests.source import location_of
 
 _INTRODUCTION = """\
 # Reference
 
-Every kind and field. `zonemesh schema --markdown` generates this page from the models, so edit those.
+Every kind and field, but for the short forms on [the page for teams](teams.md).
+`zonemesh schema --markdown` generates this page from the models, so edit those.
 [Manifests](manifests.md) has the rules about files and folders.
 
 A **bold** field is required. A `secret` takes `$<env:NAME>`, `$<config:KEY>`, `$<k8s:namespace/name/key>` or, with a
 warning, clear text. One that zonemesh generates also takes `rotate` or `rotate:<label>`. A `duration` is written like
 `90s`, `1h30m` or `720h`. Every object has `apiVersion`, `kind`, [`metadata`](#metadata) and `spec`; a kind's table
 lists the fields of its `spec`."""
+_KINDS = KINDS | {name: kind for name, kind in ADDITIONS.items() if name != "ApiSpecification"}
 _BOUNDS = {
     "minItems": "at least {}",
     "maxItems": "at most {}",
@@ -72,27 +77,63 @@ class _Described(GenerateJsonSchema):
 
 
 def _definitions() -> dict[str, Any]:
-    _, schema = models_json_schema([(kind, "validation") for kind in KINDS.values()], schema_generator=_Described)
+    _, schema = models_json_schema([(kind, "validation") for kind in _KINDS.values()], schema_generator=_Described)
+    schema["$defs"]["ApplicationSpec"]["required"].remove("team")  # the folder may supply it
     return dict(schema["$defs"])
+
+
+def _field(definitions: dict[str, Any], kind: str, rule: To) -> dict[str, Any]:
+    """The schema of what a short form's field becomes. A short form may spell a value otherwise."""
+    node = definitions[f"{kind}Spec"]
+    for step in location_of(rule.field.replace("[]", "[0]")):
+        node = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+        node = node["items"] if isinstance(step, int) else node["properties"][step]
+    if rule.change or "enum" in node:
+        return {"description": node["description"]} | ({"examples": node["enum"]} if "enum" in node else {})
+    return dict(node)
+
+
+def _short(definitions: dict[str, Any], shape: Shape, tree: Any) -> dict[str, Any]:
+    match tree:
+        case To():
+            return _field(definitions, shape.kind, tree)
+        case Unused(why):
+            return {"description": f"Has no effect: {why}."}
+        case list([item]):
+            return {"type": "array", "items": _short(definitions, shape, item)}
+        case dict():
+            properties = {key: _short(definitions, shape, rule) for key, rule in tree.items()}
+            return {"type": "object", "properties": properties, "additionalProperties": False}
+    return {}
+
+
+def _rover(definitions: dict[str, Any]) -> dict[str, Any]:
+    shape = rover.APPLICATIONS[rover.WRITTEN]
+    spec = _short(definitions, shape, shape.tree)
+    for section in ("exposures", "subscriptions"):
+        entries = [rover.ENTRIES[rover.WRITTEN, section, type] for type in ("api", "event")]
+        spec["properties"][section] = {"items": {"anyOf": [_short(definitions, one, one.tree) for one in entries]}}
+    return {"properties": {"metadata": {"$ref": "#/$defs/Metadata"}, "spec": spec}, "required": ["metadata", "spec"]}
 
 
 def json_schema() -> dict[str, Any]:
     """One schema for a document of any kind. Those of foreign API groups pass."""
     definitions = _definitions()
     definitions["Metadata"]["properties"] |= {key: {"description": "Ignored."} for key in sorted(SERVER_SIDE)}
-    cases = []
-    for name, kind in KINDS.items():
+    identity = {"apiVersion": {"const": rover.WRITTEN}, "kind": {"const": "Rover"}}
+    cases = [{"if": {"properties": identity, "required": [*identity]}, "then": _rover(definitions)}]
+    for name, kind in _KINDS.items():
         identity = {"apiVersion": {"const": kind.api_version}, "kind": {"const": name}}
         definitions[name]["properties"] |= {**identity, "status": {"description": "Ignored."}}
         cases.append({"if": {"properties": identity, "required": [*identity]}, "then": {"$ref": f"#/$defs/{name}"}})
-    versions = sorted({kind.api_version for kind in KINDS.values()})
+    versions = sorted({version for versions in VERSIONS.values() for version in versions})
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "zonemesh manifest",
-        "required": ["apiVersion", "kind"],
+        "anyOf": [{"required": keys} for keys in (["apiVersion", "kind"], ["openapi"], ["swagger"])],
         "properties": {
             "apiVersion": {"type": "string", "examples": versions},
-            "kind": {"type": "string", "examples": [*KINDS]},
+            "kind": {"type": "string", "examples": [*VERSIONS]},
             "items": {"items": {"$ref": "#"}},
         },
         "allOf": cases,
@@ -103,10 +144,11 @@ def json_schema() -> dict[str, Any]:
 def reference() -> str:
     """The page docs/reference.md: the kinds, then the types that they use."""
     definitions = _definitions()
-    sections = [_INTRODUCTION, ", ".join(_link(name) for name in KINDS) + "."]
-    for name, kind in KINDS.items():
+    sections = [_INTRODUCTION, ", ".join(_link(name) for name in _KINDS) + "."]
+    for name, kind in _KINDS.items():
         heading = f"## {name}\n\n`apiVersion: {kind.api_version}`. {definitions.pop(name)['description']}"
-        sections += [heading, _table(definitions.pop(f"{name}Spec"))]
+        spec = definitions.pop(f"{name}Spec")
+        sections += [heading, _table(spec)] if spec["properties"] else [heading]
     sections.append("## Types")
     for name, model in definitions.items():
         sections += [f"### {name}\n\n{model['description']}", _table(model)]

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+
+from zonemesh.errors import Problem
 
 Location = tuple[str | int, ...]
 _STEP = re.compile(r"\[([0-9]+)\]|([^.\[]+)")
@@ -57,6 +59,12 @@ class Source:
     remote: str | None = field(default=None, compare=False)
     short_form: Callable[[Source, str], str] | None = field(default=None, compare=False)
     """For a manifest that was expanded from a short form: turns its field paths into those of the document."""
+    schema: str | None = field(default=None, compare=False)
+    """The JSON Schema that an EventSpecification holds, in place of a file's name."""
+
+    @property
+    def included(self) -> bool:
+        return self.file.startswith("../")
 
     @property
     def team(self) -> str | None:
@@ -66,6 +74,9 @@ class Source:
         """A manifest's field path as its author wrote it."""
         return self.short_form(self, path) if self.short_form else path
 
+    def has(self, written: str) -> bool:
+        return bool(self.outline and (*self.within, *location_of(written)) in self.outline.lines)
+
     def line(self, path: str) -> int:
         """The line of a field, or else of the nearest one around it that was written."""
         if self.outline is None:
@@ -74,3 +85,10 @@ class Source:
         while location not in self.outline.lines:
             location = location[:-1]
         return self.outline.lines[location]
+
+    def error(self, path: str, message: str, subject: object = None) -> Problem:
+        """About a document that is no manifest yet."""
+        return Problem("error", self.file, self.line(path), self.written(path), message, subject)
+
+    def warning(self, path: str, message: str) -> Problem:
+        return replace(self.error(path, message), severity="warning")

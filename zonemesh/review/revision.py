@@ -1,17 +1,21 @@
 """The manifests that a plan starts from: a folder, or a git revision of the one being planned."""
 
+import posixpath
 import subprocess
 from pathlib import Path
 
 from zonemesh import manifests as m
 from zonemesh.errors import Failure
+from zonemesh.manifests.includes import includes, settings_in
 
 
 def base_of(folder: Path, base: str, parsed: m.Parsed) -> m.Manifests | None:
     """None where the base has no manifests. Raises Invalid where they are faulty."""
     if Path(base).is_dir():
         return m.load(base, parsed) if any(Path(base).rglob("*.y*ml")) else None
-    files = _files(folder, base)
+    files = _files(folder, base, ".")
+    for prefix, _ in includes(settings_in(files)):
+        files |= _files(folder, base, prefix)
     return m.parse(files, parsed) if any(name.endswith((".yaml", ".yml")) for name in files) else None
 
 
@@ -30,7 +34,8 @@ def _output(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
     return done.stdout
 
 
-def _files(folder: Path, revision: str) -> dict[str, bytes]:
+def _files(folder: Path, revision: str, below: str) -> dict[str, bytes]:
+    """By their paths from `folder`, as `below` is."""
     prefix = _output(folder, "rev-parse", "--show-prefix").removesuffix(b"\n")
     tree = _git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}").stdout.strip()
     if not tree:
@@ -38,12 +43,12 @@ def _files(folder: Path, revision: str) -> dict[str, bytes]:
             return {}
         raise Failure(f"--base {revision} is neither a folder nor a git revision; in a shallow clone, fetch it first")
     wanted: dict[str, bytes] = {}
-    for entry in filter(None, _output(folder, "ls-tree", "-r", "-z", tree.decode()).split(b"\0")):
+    for entry in filter(None, _output(folder, "ls-tree", "-r", "-z", tree.decode(), "--", below).split(b"\0")):
         about, _, path = entry.partition(b"\t")
         mode, kind, blob = about.split()
         if kind == b"blob" and b"\n" not in path:
             wanted[path.decode(errors="surrogateescape")] = (
-                b"%s:%s%s" % (tree, prefix, path) if mode == b"120000" else blob
+                b"%s:%s" % (tree, posixpath.normpath(prefix + path)) if mode == b"120000" else blob
             )
     contents = _output(
         folder, "cat-file", "--batch", "--follow-symlinks", given=b"".join(w + b"\n" for w in wanted.values())

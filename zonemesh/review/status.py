@@ -1,13 +1,15 @@
 """How each declared object stands, and the addresses that its team needs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from zonemesh import manifests as m
+from zonemesh.entities import Estate
 from zonemesh.errors import Failure
 from zonemesh.topology import Status, Topology
 from zonemesh.topology.addresses import join_url
+from zonemesh.topology.notices import deprecations
 
 _URLS = {
     "tokenUrl": "token",
@@ -30,19 +32,21 @@ class Choice:
     blocked: bool = False
 
     def check(self, topology: Topology) -> None:
-        """A misspelt filter must not read as "nothing is wrong"."""
-        for what, wanted, known in (
-            ("zone", self.zone, topology.zones),
-            ("team", self.team, (team for status in topology.statuses if (team := _team(status)))),
-            ("application", self.application, (name for s in topology.statuses for name in _names(s.application))),
-        ):
-            if wanted is not None and wanted not in (names := set(known)):
-                hint = f"; {m.suggest(wanted, sorted(names))}" if names else ""
-                raise Failure(f"there is no {what} {wanted!r}{hint}")
+        must_exist("zone", self.zone, topology.zones)
+        must_exist("team", self.team, (team for status in topology.statuses if (team := _team(status))))
+        must_exist("application", self.application, (name for s in topology.statuses for name in _names(s.application)))
 
 
-def rows(topology: Topology, choice: Choice, deployed: Mapping[int, str] | None = None) -> Iterator[dict[str, Any]]:
+def must_exist(what: str, wanted: str | None, known: Iterable[str]) -> None:
+    """A misspelt filter must not read as "nothing is wrong"."""
+    if wanted is not None and wanted not in (names := set(known)):
+        hint = f"; {m.suggest(wanted, sorted(names))}" if names else ""
+        raise Failure(f"there is no {what} {wanted!r}{hint}")
+
+
+def rows(estate: Estate, choice: Choice, deployed: Mapping[int, str] | None = None) -> Iterator[dict[str, Any]]:
     """The platform's objects first. `deployed` is by `id` of a manifest."""
+    topology, deprecated = estate.topology, {id(one): words for one, words in deprecations(estate.manifests)}
     voyager, order = _voyager_urls(topology), {kind: index for index, kind in enumerate(m.KINDS)}
     for status in sorted(topology.statuses, key=lambda status: order[status.origin.kind]):
         one, application = status.origin, status.application
@@ -64,9 +68,16 @@ def rows(topology: Topology, choice: Choice, deployed: Mapping[int, str] | None 
                 "reason": status.reason,
                 "message": status.message,
                 "remedy": status.remedy,
+                "deprecated": deprecated.get(id(one)),
+                **_described(one),
                 "deployed": deployed.get(id(one)) if deployed else None,
                 "urls": _urls(topology, status) | ({"voyager": voyager[id(one)]} if id(one) in voyager else {}),
             }
+
+
+def _described(one: m.Manifest) -> dict[str, str | None]:
+    described = one.spec.described if isinstance(one, m.ApiExposure) else None
+    return {"title": described.title, "version": described.version} if described else {}
 
 
 def _team(status: Status) -> str | None:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+lazy from zonemesh import scaffold
+
 
 def register(app: typer.Typer) -> None:
     app.command()(init)
@@ -18,8 +20,6 @@ def init(
 
     Example: zonemesh init platform
     """
-    from zonemesh import scaffold
-
     count = scaffold.write(folder)
     enter = "" if folder == Path() else f"  cd {shlex.quote(str(folder))}\n"
     print(f"Wrote {count} files to {folder.absolute()}. Next:\n{enter}  zonemesh validate stacks/dev")

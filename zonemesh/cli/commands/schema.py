@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+lazy from zonemesh.manifests.schema import json_schema, reference
+
 
 def register(app: typer.Typer) -> None:
     app.command()(schema)
@@ -17,6 +19,4 @@ def schema(
 
     Example: zonemesh schema > stacks/schema.json
     """
-    from zonemesh.manifests.schema import json_schema, reference
-
     print(reference() if markdown else json.dumps(json_schema(), indent=2) + "\n", end="")

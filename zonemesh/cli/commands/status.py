@@ -7,6 +7,9 @@ import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.cli.table import aligned
+lazy from zonemesh import estate as estates
+lazy from zonemesh.operate import deployed as stacks
+lazy from zonemesh.review.status import Choice, rows
 
 
 def register(app: typer.Typer) -> None:
@@ -26,18 +29,12 @@ def status(
 
     Example: zonemesh status stacks/dev --team shop
     """
-    from zonemesh import estate as estates
-    from zonemesh.review.status import Choice, rows
-
     estate, found = estates.read(folder), None
     choice = Choice(zone, team, application, blocked)
     choice.check(estate.topology)
-    if not offline:
-        from zonemesh.operate.deployed import deployed
-
-        if (found := deployed(folder, estate)) is None:
-            print("The stacks cannot be read from here, so this follows from the manifests alone.", file=sys.stderr)
-    objects = list(rows(estate.topology, choice, found))
+    if not offline and (found := stacks.deployed(folder, estate)) is None:
+        print("The stacks cannot be read from here, so this follows from the manifests alone.", file=sys.stderr)
+    objects = list(rows(estate, choice, found))
     if as_json:
         print_json({"objects": objects})
     else:
@@ -57,6 +54,7 @@ def _lines(objects: list[dict[str, Any]], folder: str, deployed: bool) -> list[s
     lines = [head]
     for line, one in zip(body, objects, strict=True):
         notes = {"why": one["message"], "remedy": one["remedy"].replace(" DIR ", f" {folder} ")}
+        notes |= {"notice": one["deprecated"], "title": one.get("title"), "version": one.get("version")}
         notes |= {"client": one["kind"] == "Application" and one["clientId"], **one["urls"]}
         lines += [line, *(f"    {name:<8} {text}" for name, text in notes.items() if text)]
     blocked = sum(not one["ready"] for one in objects)
