@@ -51,3 +51,12 @@ def test_init_overwrites_nothing(tmp_path):
 
 def test_schema_prints_json():
     assert "Zone" in json.loads(CliRunner().invoke(app, ["schema"]).stdout)["$defs"]
+
+
+def test_the_template_has_no_warning_with_a_second_zone(tmp_path):
+    scaffold.write(tmp_path)
+    folder = tmp_path / "stacks/dev"
+    for source, target in ("zones/north.yaml", "zones/south.yaml"), ("teams/shipping/labels.yaml",) * 2:
+        (folder / target).write_text((folder / source).read_text().replace("north", "south"))
+    read = estate.read(folder)
+    assert (read.warnings, [one.zone for one in read.topology.subscriptions]) == ((), ["south"])

@@ -8,13 +8,11 @@ spec:
   gateways:
     - name: standard
       admin:
-        identityProviderRef: primary
         url: https://gateway-admin.dataplane3.example.com/admin-api
   identityProviders:
     - name: primary
       issuerHostname: idp.dataplane3.example.com
       admin:
-        url: https://idp.dataplane3.example.com/auth/admin/realms
         clientId: admin-cli
         userName: admin
         # Set it with: pulumi config set --secret dataplane3KeycloakPassword
@@ -22,16 +20,10 @@ spec:
   presets:
     - name: default
       type: API
-      default: true
-      gatewayRef: standard
-      identityProviderRef: primary
       urls:
         - hostname: api.dataplane3.example.com
     - name: events
       type: Event
-      default: true
-      gatewayRef: standard
-      identityProviderRef: primary
       urls:
         # The same as above: one gateway signs its tokens as one issuer, which is named after this URL.
         - hostname: api.dataplane3.example.com

@@ -8,7 +8,6 @@ spec:
   gateways:
     - name: standard
       admin:
-        identityProviderRef: primary
         url: https://gateway-admin.south.example.com/admin-api
   identityProviders:
     - name: primary
@@ -20,14 +19,10 @@ spec:
   presets:
     - name: default
       type: API
-      gatewayRef: standard
-      identityProviderRef: primary
       urls:
         - hostname: api.south.example.com
     - name: events
       type: Event
-      gatewayRef: standard
-      identityProviderRef: primary
       urls:
         - hostname: api.south.example.com
   redis:

@@ -1,26 +1,12 @@
-apiVersion: application.cp.ei.telekom.de/v1
-kind: Application
+apiVersion: tcp.ei.telekom.de/v1
+kind: Rover
 metadata:
   name: notifier
 spec:
-  team: shop
-  teamEmail: shop@example.com
-  zone:
-    name: dataplane3
----
-# Horizon calls the gateway of dataplane1, which calls that of dataplane3, which calls the notifier.
-apiVersion: event.cp.ei.telekom.de/v1
-kind: EventSubscription
-metadata:
-  name: notifier--parcel-shipped
-spec:
-  eventType: com.acme.parcel.shipped.v2
-  zone:
-    name: dataplane3
-  requestor:
-    kind: Application
-    name: notifier
-  scopes: [express]
-  delivery:
-    type: Callback
-    callback: https://notifier.shop.example.com/events
+  zone: dataplane3
+  subscriptions:
+    # Horizon calls the gateway of dataplane1, which calls that of dataplane3, which calls the notifier.
+    - eventType: com.acme.parcel.shipped.v2
+      name: notifier--parcel-shipped # for commands; left out, it is notifier--com-acme-parcel-shipped-v2
+      scopes: [express]
+      callback: https://notifier.shop.example.com/events

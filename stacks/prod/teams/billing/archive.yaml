@@ -1,22 +1,9 @@
-apiVersion: application.cp.ei.telekom.de/v1
-kind: Application
+apiVersion: tcp.ei.telekom.de/v1
+kind: Rover
 metadata:
   name: archive
 spec:
-  team: billing
-  teamEmail: billing@example.com
-  zone:
-    name: south
----
-apiVersion: event.cp.ei.telekom.de/v1
-kind: EventSubscription
-metadata:
-  name: archive--invoice-issued
-spec:
-  eventType: com.acme.invoice.issued.v1
-  zone:
-    name: south
-  requestor:
-    name: archive
-  delivery:
-    type: ServerSentEvent
+  zone: south
+  subscriptions:
+    - eventType: com.acme.invoice.issued.v1
+      deliveryType: sse

@@ -1,45 +1,21 @@
-apiVersion: application.cp.ei.telekom.de/v1
-kind: Application
+apiVersion: tcp.ei.telekom.de/v1
+kind: Rover
 metadata:
   name: invoicing
 spec:
-  team: billing
-  teamEmail: billing@example.com
-  zone:
-    name: east
+  zone: east
+  exposures:
+    - eventType: com.acme.invoice.issued.v1
+      trustedTeams:
+        - team: logistics
+  subscriptions:
+    - eventType: com.acme.parcel.shipped.v2
+      callback: https://invoicing.billing.example.com/events
 ---
-apiVersion: event.cp.ei.telekom.de/v1
-kind: EventType
+apiVersion: tcp.ei.telekom.de/v1
+kind: EventSpecification
 metadata:
   name: com-acme-invoice-issued-v1
 spec:
   type: com.acme.invoice.issued.v1
   version: 1.0.0
----
-apiVersion: event.cp.ei.telekom.de/v1
-kind: EventExposure
-metadata:
-  name: invoicing--invoice-issued
-spec:
-  eventType: com.acme.invoice.issued.v1
-  zone:
-    name: east
-  provider:
-    name: invoicing
-  visibility: Enterprise
-  approval:
-    strategy: Simple
-    trustedTeams: [logistics]
----
-apiVersion: event.cp.ei.telekom.de/v1
-kind: EventSubscription
-metadata:
-  name: invoicing--parcel-shipped
-spec:
-  eventType: com.acme.parcel.shipped.v2
-  zone:
-    name: east
-  requestor:
-    name: invoicing
-  delivery:
-    callback: https://invoicing.billing.example.com/events

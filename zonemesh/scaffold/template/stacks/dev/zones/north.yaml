@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schema.json
-# A zone is one Keycloak and at least one Kong, which already run. For a second zone, copy this file.
+# A zone is one Keycloak and at least one Kong, which already run. For a second zone, copy this file and replace north.
 apiVersion: admin.cp.ei.telekom.de/v1
 kind: Zone
 metadata:
@@ -9,13 +9,11 @@ spec:
   gateways:
     - name: standard
       admin:
-        identityProviderRef: primary
         url: https://gateway-admin.north.example.com/admin-api
   identityProviders:
     - name: primary
       issuerHostname: idp.north.example.com
       admin:
-        url: https://idp.north.example.com/auth/admin/realms
         clientId: admin-cli
         userName: admin
         # Read from this variable. The sandbox needs none: it makes its own password.
@@ -23,16 +21,12 @@ spec:
   presets: # the public addresses, by type of traffic
     - name: default
       type: API
-      gatewayRef: standard
-      identityProviderRef: primary
       urls:
         - hostname: api.north.example.com
     - name: events
       type: Event
-      gatewayRef: standard
-      identityProviderRef: primary
       urls:
-        - hostname: events.north.example.com
+        - hostname: api.north.example.com
 ---
 # Switches events on. A zone without a Horizon of its own has `proxy: {targetZone: {name: north}}` in place of `local`.
 apiVersion: event.cp.ei.telekom.de/v1

@@ -1,33 +1,24 @@
 # yaml-language-server: $schema=../../../schema.json
-# A team's folder holds only its own objects. This application gets the Keycloak client `orders--checkout`.
-apiVersion: application.cp.ei.telekom.de/v1
-kind: Application
+# A Rover is one application, and its folder names its team. This one gets the Keycloak client `orders--checkout`.
+apiVersion: tcp.ei.telekom.de/v1
+kind: Rover
 metadata:
   name: checkout
 spec:
-  team: orders
-  teamEmail: orders@example.com
-  zone:
-    name: north
+  zone: north
+  exposures:
+    - eventType: com.example.order.placed.v1
+      approval: SIMPLE # each subscription waits for `zonemesh approve`,
+      trustedTeams: # except those of these teams
+        - team: shipping
+    - basePath: /orders/v1
+      upstream: https://checkout.orders.example.com/api
+      approval: AUTO
 ---
-apiVersion: event.cp.ei.telekom.de/v1
-kind: EventType
+apiVersion: tcp.ei.telekom.de/v1
+kind: EventSpecification
 metadata:
   name: order-placed
 spec:
   type: com.example.order.placed.v1
   version: 1.0.0
----
-apiVersion: event.cp.ei.telekom.de/v1
-kind: EventExposure
-metadata:
-  name: checkout--order-placed
-spec:
-  eventType: com.example.order.placed.v1
-  zone:
-    name: north
-  provider:
-    name: checkout
-  approval:
-    strategy: Simple # each subscription waits for `zonemesh approve`,
-    trustedTeams: [shipping] # except those of these teams

@@ -1,24 +1,11 @@
 # yaml-language-server: $schema=../../../schema.json
-apiVersion: application.cp.ei.telekom.de/v1
-kind: Application
+apiVersion: tcp.ei.telekom.de/v1
+kind: Rover
 metadata:
   name: labels
 spec:
-  team: shipping
-  teamEmail: shipping@example.com
-  zone:
-    name: north
----
-apiVersion: event.cp.ei.telekom.de/v1
-kind: EventSubscription
-metadata:
-  name: labels--order-placed
-spec:
-  eventType: com.example.order.placed.v1
-  zone:
-    name: north
-  requestor:
-    name: labels
-  delivery:
-    type: Callback # or ServerSentEvent, without a callback
-    callback: https://labels.shipping.example.com/events
+  zone: north
+  subscriptions:
+    - eventType: com.example.order.placed.v1
+      callback: https://labels.shipping.example.com/events # or, in its place, deliveryType: sse
+    - basePath: /orders/v1

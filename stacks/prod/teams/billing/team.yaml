@@ -1,0 +1,7 @@
+# Optional. It supplies the address of the team that this folder names.
+apiVersion: organization.cp.ei.telekom.de/v1
+kind: Team
+metadata:
+  name: billing
+spec:
+  email: billing@example.com
