@@ -13,13 +13,15 @@ from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, free_url, li
 
 
 def start(folder: Path, contexts: Collection[str]) -> None:
-    """Start it unless it runs, and write `<folder>/kubeconfig`, in which each of these contexts means this cluster."""
+    """Start it unless it runs, and add these contexts to `<folder>/kubeconfig`. Each means this cluster."""
     server = Server(folder / "servers" / "kube-apiserver")
     if not server.process:
         _start(server)
-    config = json.loads((server.folder / "kubeconfig").read_bytes())
-    config["contexts"] = [config["contexts"][0] | {"name": name} for name in contexts]
-    (folder / "kubeconfig").write_text(json.dumps(config | {"current-context": min(contexts, default="")}))
+    own, kubeconfig = json.loads((server.folder / "kubeconfig").read_bytes()), folder / "kubeconfig"
+    # An earlier context stays, since Pulumi needs it to remove what it made there.
+    earlier = json.loads(kubeconfig.read_bytes())["contexts"] if kubeconfig.exists() else own["contexts"]
+    names = sorted({*contexts, *(context["name"] for context in earlier)})
+    kubeconfig.write_text(json.dumps(own | {"contexts": [own["contexts"][0] | {"name": name} for name in names]}))
 
 
 def api(kubeconfig: Path, context: str) -> http.Server:

@@ -87,15 +87,12 @@ class Store:
                 raise Refusal(409, message, code=5, name="unique constraint violation", fields=key)
         if old:
             self._remove(kind, old)
-        self.add(kind, entity)
-        return entity
-
-    def add(self, kind: str, entity: Json) -> None:
         self.rows[kind][entity["id"]] = entity
         self._unique.update({(kind, lua(key)): entity["id"] for key in _keys(kind, entity)})
         for listed in self._lists(kind, entity):
             insort(listed, entity, key=BY_ID)
         self.version += 1
+        return entity
 
     def delete(self, kind: str, entity: Json) -> None:
         if kind == "services" and self.children(kind, entity, "routes"):
