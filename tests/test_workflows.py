@@ -66,11 +66,33 @@ def test_the_plan_reads_a_pull_request_and_runs_none_of_its_code(repository):
     assert shell("git status --short", repository).stdout == ""
 
 
+def check(repository, commit):
+    ((script, _),) = scripts("validate.yml", "validate")
+    return shell(f"git merge -q --no-ff -m merge {commit}; {script}", repository)
+
+
+@pytest.mark.parametrize("shared", ["../common", "../../common"])
+def test_an_included_folder_is_read_and_is_no_environment(repository, shared):
+    settings = f"{{apiVersion: zonemesh/v1, kind: Settings, metadata: {{name: all}}, spec: {{include: [{shared}]}}}}"
+    move = f"cd stacks/dev; mkdir {shared}; git mv teams {shared}; echo '{settings}' >settings.yaml; git add -A"
+    shell(f"{move}; git commit -m share", repository).check_returncode()
+    commit = propose(repository, f"git rm stacks/dev/{shared}/teams/orders/checkout.yaml")
+    reports = plan(repository, commit)
+    assert list(reports) == ["dev.2.md"]
+    assert "checkout" in reports["dev.2.md"]
+    assert check(repository, commit).returncode == 0
+
+
+def test_a_folder_that_loses_its_environment_fails(repository):
+    commit = propose(repository, "git rm stacks/dev/environment.yaml")
+    assert list(plan(repository, commit)) == ["dev.1.md"]
+    assert check(repository, commit).returncode == 1
+
+
 def test_a_broken_manifest_fails_the_check_and_shows_in_the_plan(repository):
     commit = propose(repository, "echo 'spec: [' >>stacks/dev/zones/north.yaml")
     assert "north.yaml" in plan(repository, commit)["dev.1.md"]
-    ((script, _),) = scripts("validate.yml", "validate")
-    done = shell(f"git merge -q --no-ff -m merge {commit}; {script}", repository)
+    done = check(repository, commit)
     assert done.returncode == 1
     assert "::error file=stacks/dev/zones/north.yaml" in done.stdout
 

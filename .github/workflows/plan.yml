@@ -55,7 +55,7 @@ jobs:
         with:
           python-version-file: .python-version
       - run: make install
-      - name: Take the files as they would be after the merge
+      - name: Take all files as they would be after the merge
         env:
           PROPOSED: ${{ github.event.workflow_run.head_sha }}
         run: |
@@ -68,11 +68,14 @@ jobs:
         working-directory: ${{ runner.temp }}/proposed
         run: |
           zonemesh=$GITHUB_WORKSPACE/venv/bin/zonemesh
+          environment='\bkind\W+Environment\b'
           mkdir "$RUNNER_TEMP/reports"
           failed=0
           for folder in stacks/*; do
             name=${folder#stacks/}
             [[ -d $folder && ! -L $folder && ! -L stacks && $name =~ ^[A-Za-z0-9._-]+$ ]] || continue
+            # A folder without an Environment, before or after, is only there to be included.
+            git grep -qE "$environment" -- "$folder" || git grep -qE "$environment" HEAD -- "$folder" || continue
             status=0
             "$zonemesh" plan "$folder" --markdown --exit-code >"$RUNNER_TEMP/report" 2>/dev/null || status=$?
             [[ $status != 1 ]] || failed=1

@@ -29,7 +29,10 @@ jobs:
       - name: Check each environment, and the change to it
         run: |
           failed=0
-          for folder in stacks/*/; do
+          for folder in stacks/*; do
+            [[ -d $folder ]] || continue
+            # A folder without an Environment, before or after, is only there to be included.
+            git grep -qE '\bkind\W+Environment\b' HEAD HEAD^ -- "$folder" || continue
             venv/bin/zonemesh validate "$folder" --github && venv/bin/zonemesh plan "$folder" --base HEAD^ || failed=1
           done
           exit "$failed"

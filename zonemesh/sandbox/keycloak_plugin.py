@@ -225,13 +225,8 @@ class Mapper(_Managed):
 
     def locate(self, id: str) -> tuple[str, Values]:
         match id.split("/"):
-            case [realm, "client" | "client-scope" as kind, owner, *rest] if rest:
-                local = {"realmId": realm, "clientId" if kind == "client" else "clientScopeId": owner}
-                if len(rest) == 1:
-                    return rest[0], local
-                for mapper in self.admin.call("GET", self.collection(local)).json:
-                    if ["name", mapper["name"]] == [unquote(part) for part in rest]:
-                        return mapper["id"], local
+            case [realm, "client" | "client-scope" as kind, owner, mapper]:
+                return mapper, {"realmId": realm, "clientId" if kind == "client" else "clientScopeId": owner}
         raise Failure(f"Invalid import: {id} names no protocol mapper")
 
 
