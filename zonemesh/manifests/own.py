@@ -67,6 +67,10 @@ class SettingsSpec(Checked):
     """A gateway without an entry is called with a token."""
     zones: tuple[ZoneSettings, ...] = ()
     """A zone without an entry uses no cluster."""
+    token_exchange: tuple[Text, ...] = ()
+    """Base paths and Route names where a caller's `X-Token-Exchange` may replace the backend's `Authorization`."""
+    caller_token: tuple[Text, ...] = ()
+    """Base paths and Route names whose backends get `X-Spacegate-Token`, with which they can act as the caller."""
     include: tuple[Text, ...] = ()
     """Other folders of the project whose manifests belong to this environment too, such as `../common`."""
     values: dict[str, str] = Field(default_factory=dict)

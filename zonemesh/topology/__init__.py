@@ -3,6 +3,7 @@
 It is a pure function, and the order of its input never changes its result.
 """
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from zonemesh import manifests as m
@@ -62,6 +63,7 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
     gateways.derive(draft)
     zones.check_signers(draft)
     _check_settings(draft)
+    _pass_headers(draft)
     draft.report(manifests.environment, None, {})
     return Topology(
         environment=draft.environment,
@@ -91,3 +93,21 @@ def _check_settings(draft: Draft) -> None:
             for index, entry in enumerate(getattr(settings.spec, key)):
                 if entry.name not in known:
                     draft.missing(settings, f"spec.{key}[{index}].name", kind, m.ObjectRef(name=entry.name), known)
+
+
+def _pass_headers(draft: Draft) -> None:
+    for settings in draft.manifests.of(m.Settings):
+        for key, header, names in (
+            ("tokenExchange", "x-token-exchange", settings.spec.token_exchange),
+            ("callerToken", "x-spacegate-token", settings.spec.caller_token),
+        ):
+            unused = set(names)
+            for index, route in enumerate(draft.routes if names else ()):
+                one = route.origin
+                name = one.spec.api_base_path if isinstance(one, m.ApiExposure) else route.name
+                if name in names and not one.remote:
+                    draft.routes[index] = replace(route, passed_headers=route.passed_headers | {header})
+                    unused.discard(name)
+            for name in unused:  # only a warning, or Settings would keep a team from removing its API
+                path = f"spec.{key}[{names.index(name)}]"
+                draft.warn(settings, path, f"has no effect, since no API or Route here is {name!r}", "remove it")

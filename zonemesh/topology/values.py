@@ -144,6 +144,10 @@ class GatewayRoute:
     """The ConsumeRoutes of exactly this Route: they feed its ACL and its consumers' rate limits."""
     same_name: tuple[ConsumeRoute, ...] = ()
     """Those and the ones of this Route's proxies in other zones: they feed its credentials and scopes."""
+    passed_headers: frozenset[str] = frozenset()
+    """Those of Jumper's token headers that Settings let through."""
+    barred: tuple[str, ...] = ()
+    """Client IDs whose calls it refuses, even if another zone's gateway still admits them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,8 +63,8 @@ def forward(call: Call, realms_url: str, down: Collection[str] = ()) -> Onward:
         if not config:
             raise Answer("config", 503, "Jumper has no healthy zone to send it to")
     else:
-        headers = {"remoteApiUrl": "remote_api_url", "issuer": "issuer", "externalTokenEndpoint": "token_endpoint"}
-        config = decoded("jumper_config") | {key: last(header) for key, header in headers.items()}
+        plain = {"remoteApiUrl": "remote_api_url", "issuer": "issuer", "externalTokenEndpoint": "token_endpoint"}
+        config = decoded("jumper_config") | {key: last(header) for key, header in plain.items()}
     servers = [server["upstream"] for server in config.get("loadBalancing", {}).get("servers", ())]
     target, *others = [config["remoteApiUrl"]] if config.get("remoteApiUrl") or not servers else servers
     parts = urlsplit(target.removesuffix("/") + call.url.removeprefix(f"{call.origin}/proxy"))
@@ -74,8 +74,13 @@ def forward(call: Call, realms_url: str, down: Collection[str] = ()) -> Onward:
         raise Answer("config", 500, f"Jumper cannot call a URL that has {character!r} there")
 
     issuer, token = f"{realms_url}/{last('realm') or 'default'}", {"clientId": caller.get("clientId")}
+    headers = [(name, value) for name, value in call.headers if name not in _CONSUMED]
+    internet_facing = realms_url.endswith("/spacegate/auth/realms")  # as a World zone's is
     if config.get("mesh") or config.get("issuer"):
         credential, token = f"a mesh token of {issuer}", token | {"iss": issuer, "azp": "gateway"}
+        headers += [("x-spacegate-token", last("authorization"))] * internet_facing
+    elif internet_facing and call.values("x-token-exchange"):
+        credential, token = "the caller's X-Token-Exchange as its Authorization", {}
     elif {caller.get("clientId"), "default"} & config.get("basicAuth", {}).keys():
         credential, token = "basic authentication", {}
     elif config.get("externalTokenEndpoint"):
@@ -85,6 +90,8 @@ def forward(call: Call, realms_url: str, down: Collection[str] = ()) -> Onward:
     else:
         credential, token = f"a provider token of {issuer}", token | {"iss": issuer, "azp": "stargate"}
     kept = [("authorization", f"Bearer {unsigned(token)}")] if token else []
-    kept += [(name, value) for name, value in call.headers if name not in _CONSUMED] + [("host", parts.netloc)]
+    kept += [*headers, ("host", parts.netloc)]
+    if call.values("x-spacegate-token"):
+        credential += ", and the caller's own token in X-Spacegate-Token"
     onward = Call(call.method, f"{parts.scheme}://{parts.netloc}", parts.path or "/", parts.query, tuple(kept))
     return Onward(onward, credential, tuple(others))
