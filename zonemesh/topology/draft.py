@@ -9,6 +9,7 @@ from urllib.parse import quote
 from zonemesh import manifests as m
 from zonemesh.errors import Problem
 from zonemesh.manifests.base import Faults
+from zonemesh.manifests.scalars import is_loopback
 from zonemesh.topology import addresses
 from zonemesh.topology.values import (
     Backend,
@@ -175,7 +176,7 @@ class Draft:
     ) -> Client:
         own = self.realms.get((zone.name, realm))
         issuer = own.issuer if own else f"{zone.keycloak.base_url}/realms/{realm}"
-        origins = zone.origin.spec.identity_providers[0].allowed_origins if realm == self.realm else ()
+        origins = zone.origin.spec.identity_providers[0].web_origins if realm == self.realm else ()
         token_url = f"{issuer}/protocol/openid-connect/token"
         client = Client(name, zone.name, realm, client_id, secret, token_url, tuple(sorted(origins)), origin)
         what = f"client {client_id!r} in realm {realm} of zone {zone.name}"
@@ -189,7 +190,7 @@ class Draft:
         """Credentials go to this URL."""
         if url and url.startswith("http:") and not one.remote:
             host = addresses.host_of(url)
-            if not addresses.is_loopback(host) and not self.manifests.settings.allows(host):
+            if not is_loopback(host) and not self.manifests.settings.allows(host):
                 fix = f"use https, or add {host} to allowedHosts in Settings"
                 self.error(one, path, "credentials would be sent without TLS", fix)
 
