@@ -4,7 +4,7 @@ The docstring under a field is its entry in the reference page and in the JSON S
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf, ValidationInfo, model_validator
@@ -23,6 +23,7 @@ Faults = Iterator[tuple[str, str, str]]
 """The field's path from the model that yields it, what is wrong, and how to mend it."""
 
 
+@lru_cache(maxsize=1024)
 def key_of(attribute: str) -> str:
     """A field's key in YAML."""
     first, *rest = attribute.split("_")

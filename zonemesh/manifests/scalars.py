@@ -3,7 +3,9 @@
 import ipaddress
 import math
 import re
+import string
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -77,6 +79,7 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback if address else f".{host.lower().removesuffix('.')}".endswith(".localhost")
 
 
+@lru_cache(maxsize=1024)
 def _host(text: str) -> str:
     host = text.lower()
     if not text.isascii():
@@ -111,7 +114,7 @@ def decoded(path: str) -> str:
 
 def _encoded(text: str) -> str:
     """A URL or a path as it is sent: with its spaces and all that is not ASCII escaped."""
-    return re.sub(r"[^!-~]+", lambda signs: quote(signs[0]), text)
+    return quote(text, safe=string.punctuation)
 
 
 def _spelled_safely(text: str) -> None:
@@ -119,7 +122,7 @@ def _spelled_safely(text: str) -> None:
         raise ValueError("has a backslash, a control character or an invisible one; remove it")
     if _STRAY_SPACE.search(text):
         raise ValueError("has a stray space; remove it, and give each address an entry of its own")
-    if "%" in _ESCAPES.sub("", text):
+    if "%" in text and "%" in _ESCAPES.sub("", text):
         raise ValueError("has a broken '%' escape; write a percent sign as %25")
 
 
@@ -177,7 +180,8 @@ def _upstream_path(text: str) -> str:
 
 
 def _base_path(text: str) -> str:
-    return _absolute(decoded(text) if "%" in _absolute(text) else text)
+    """Checked twice, since an escape may hide what is refused."""
+    return _absolute(decoded(text)) if "%" in _absolute(text) else text
 
 
 def _path(text: str) -> str:
