@@ -33,7 +33,7 @@ class Sketch(dict):
             "redis": {"host": "redis.example.com", "port": 6379, "password": "$<env:REDIS>"},
         }
         horizon = f"https://horizon.{name}.example.com"
-        urls = {"publishEventUrl": f"{horizon}/v1/dev/events", "serverSendEventUrl": f"{horizon}/v1/dev/sse"}
+        urls = {"publishEventUrl": f"{horizon}/events", "serverSendEventUrl": f"{horizon}/v1/dev/sse"}
         role = {"proxy": {"targetZone": {"name": target}}} if target else {"local": {"admin": {"url": horizon}, **urls}}
         self["EventConfig", name] = {"zone": {"name": name}, **role}
         return self
