@@ -197,3 +197,14 @@ def test_a_decision_on_a_shared_subscription_holds_in_one_environment(stacks):
     for name, state in ("dev", "granted"), ("prod", "pending"):
         rows = json.loads(run("access", stacks / name, "--api", "/orders/v1", "--team", "shipping", "--json").stdout)
         assert [row["state"] for row in rows] == [state]
+
+
+def test_validate_refuses_two_environments_on_one_kong(stacks):
+    assert run("validate", stacks / "prod").exit_code == 0
+    edit(stacks / "common/zones/south.yaml", "gateway-admin.south.${DOMAIN}/admin-api", "${KONG}")
+    edit(stacks / "dev/environment.yaml", "{ENV", "{KONG: kong.example.com, ENV")
+    edit(stacks / "prod/environment.yaml", "{ENV", "{KONG: 'Kong.example.com:443/', ENV")
+    done = run("validate", stacks / "prod", "--json")
+    (problem,) = (one for one in json.loads(done.stdout)["problems"] if one["severity"] == "error")
+    assert (done.exit_code, problem["file"], problem["line"]) == (1, "../common/zones/south.yaml", 8)
+    assert "environment dev" in problem["message"]

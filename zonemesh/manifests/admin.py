@@ -363,10 +363,7 @@ class Zone(Manifest):
         spec = document.get("spec") if isinstance(document, dict) else None
         if isinstance(spec, dict) and spec.keys() & {"gateway", "identityProvider"} and "presets" not in spec:
             raise ValueError(
-                "this Zone has the Control Plane's older shape; to convert it, make spec.identityProvider the one "
-                "entry of identityProviders and spec.gateway an entry of gateways, give each a name, move their "
-                "public URLs to issuerHostname and to presets of type API and Event, and drop the gateway's "
-                "clientId and clientSecret"
+                "this Zone has the Control Plane's older shape; to convert it, run zonemesh import FILE DIR"
             )
         return document
 

@@ -12,6 +12,7 @@ from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.errors import Invalid, Problem, in_order
 from zonemesh.review.words import counted, problem_json
 lazy from zonemesh import estate, manifests
+lazy from zonemesh.review.neighbours import shared_kongs
 
 _ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 
@@ -45,7 +46,8 @@ def validate(
 
 def _problems(folder: Path) -> tuple[Problem, ...]:
     try:
-        return estate.read(folder).warnings
+        declared = manifests.load(folder)
+        return in_order([*estate.derive(declared).warnings, *shared_kongs(folder, declared)])
     except manifests.Incomplete as incomplete:
         try:
             estate.derive(incomplete.rest)
