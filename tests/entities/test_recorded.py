@@ -10,6 +10,7 @@ CONTROL = """routing_config jumper_config remote_api_url api_base_path access_to
     client_id client_secret scopes realm environment consumer-token x-failover-skip-zone"""
 STEERING = "routing_config jumper_config remote_api_url token_endpoint issuer x-failover-skip-zone"
 SIGNED = ["x-pubsub-publisher-id", "x-pubsub-subscriber-id"]
+TOKENS = ["x-spacegate-token", "x-token-exchange"]
 KONG_DEFAULTS = {"hash_on": "none", "hash_fallback": "none", "hash_on_cookie_path": "/", "slots": 10000}
 
 
@@ -35,6 +36,9 @@ def with_our_differences(kong):
             if not last.get("mesh") and not config["remove"]["querystring"]:
                 config["remove"]["headers"] = sorted([*config["remove"]["headers"], *SIGNED])
                 sent |= {name.upper(): "" for name in SIGNED}
+            if not last.get("mesh"):
+                config["remove"]["headers"] = sorted([*config["remove"]["headers"], *TOKENS])
+                sent |= {name.upper(): "" for name in TOKENS}
             config["replace"]["headers"] = [h for h in config["replace"]["headers"] if "Authorization" not in h]
             if "routing_config" in sent:
                 config["add"]["headers"] = config["replace"]["headers"] = ["realm:dev"]

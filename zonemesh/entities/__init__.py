@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from zonemesh.entities import clashes, clients, features, grammar, jumper, plugins
+from zonemesh.entities.barred import bars
 from zonemesh.entities.draft import Draft
 from zonemesh.entities.guard import guards
 from zonemesh.entities.values import GUARD, KINDS, Encoded, Entity, Estate, Kind, as_json, secrets_in
@@ -73,7 +74,7 @@ def _kong(
         entities += draft.finish()
         if not draft.spec.pass_through and not draft.spec.traffic.health_probe:
             guarded.append(entities[-1])
-    entities += guards(environment, gateway, guarded)
+    entities += [*guards(environment, gateway, guarded), *bars(environment, gateway, drafts)]
     problems += clashes.consumer_names(gateway, consumers)
     for rule in (clashes.route_names, clashes.route_addresses, clashes.captured_paths):
         problems += rule(gateway, drafts)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from zonemesh import manifests as m
@@ -35,7 +36,8 @@ REMOVED = CONTROL_HEADERS | {name.replace("_", "-") for name in _STEERING}
 
 EVENT_HEADERS = ("x-pubsub-publisher-id", "x-pubsub-subscriber-id")
 """Horizon sends them with a callback. Jumper signs them into the provider's token, the second as its audience too."""
-_REMOVED_AT_BACKEND = REMOVED.union(EVENT_HEADERS)
+_TOKEN_HEADERS = ("x-spacegate-token", "x-token-exchange")
+"""From an internet-facing zone, the first brings the caller's own token. In one, the second replaces the backend's."""
 
 HEADER_BUDGET = 28 * 1024
 """Jumper takes 32 KiB of headers, and the caller's token and other headers need some of that."""
@@ -232,10 +234,16 @@ def control_headers(draft: Draft) -> None:
 
     Only a callback, whose target is dynamic, may name a publisher and a subscriber for the backend's token.
     """
-    signs = _calls_backend(draft) and not draft.remove_query
-    removed, cleared = (_REMOVED_AT_BACKEND, _STEERING + EVENT_HEADERS) if signs else (REMOVED, _STEERING)
+    removed, cleared = _dropped(_calls_backend(draft), bool(draft.remove_query), draft.route.passed_headers)
     draft.remove = draft.remove | removed if draft.remove else removed
     draft.append |= {name.upper(): "" for name in cleared if name not in draft.append}
+
+
+@cache
+def _dropped(last_hop: bool, callback: bool, passed: frozenset[str]) -> tuple[frozenset[str], tuple[str, ...]]:
+    """The headers to remove, and those to clear as well."""
+    more = [name for name in _TOKEN_HEADERS + (() if callback else EVENT_HEADERS) if last_hop and name not in passed]
+    return REMOVED.union(more), (*_STEERING, *more)
 
 
 def _guess(secret: m.Secret) -> str:
@@ -257,8 +265,10 @@ def header_limit(draft: Draft) -> None:
         return
     message = f"route {draft.route.name!r} would send Jumper about {size} bytes of headers; {HEADER_BUDGET} fit"
     fix = "give fewer consumers credentials or scopes of their own, or split the route"
-    if foreign := [item for item, _ in _consumers(draft) if item.origin.remote and not draft.route.origin.remote]:
-        largest = max(foreign, key=lambda item: len(str(item.origin.document())))
+    own = draft.route.origin
+    guests = [item for item, _ in _consumers(draft) if item.origin.remote or item.origin.team not in (None, own.team)]
+    if guests and not own.remote:
+        largest = max(guests, key=lambda item: (bool(item.origin.remote), len(str(item.origin.document()))))
         draft.problems.append(problem(largest, "spec.security", message, fix))
     else:
         draft.error("spec.security", message, fix)

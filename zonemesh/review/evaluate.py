@@ -57,7 +57,8 @@ def decode(token: str) -> tuple[Claims, Claims]:
 def unsigned(claims: Claims) -> str:
     """A token that has these claims and that no key signed."""
     parts = {"alg": "RS256", "typ": "JWT", "kid": "none"}, {"exp": 2**32, **claims}, "none"
-    return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts)
+    texts = (json.dumps(part, separators=(",", ":")) for part in parts)  # spelt as Jumper does
+    return ".".join(base64.urlsafe_b64encode(text.encode()).decode().rstrip("=") for text in texts)
 
 
 def _id(row: Any) -> Any:
