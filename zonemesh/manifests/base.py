@@ -190,7 +190,7 @@ class Manifest(Checked):
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:
         source = obj.get("source") if isinstance(obj, dict) else None
-        if cls.kind == "Approval" or (isinstance(source, Source) and source.remote):
+        if cls.__name__ == "Approval" or (isinstance(source, Source) and source.remote):
             options["context"] = ON_RECORD
         return super().model_validate(obj, **options)
 

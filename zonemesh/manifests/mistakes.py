@@ -14,13 +14,13 @@ from pydantic import AfterValidator, ValidationInfo
 ON_RECORD = "on record"
 """The context in which an Approval or a contract is validated."""
 
-PLACEHOLDER = re.compile(
+_TEMPLATE = re.compile(r"\$\{.{1,99}\}|\$\([A-Za-z_][\w.]*\)|\$<\w+:|\{\{.{1,99}\}\}|#\{\w.{0,99}\}")
+_OTHER_TOOLS = re.compile(
     r"""
-    \$\{.{1,99}\} | \$\([A-Za-z_][\w.]*\) | \$<\w+: | \{\{.{1,99}\}\} | \#\{\w.{0,99}\}  # a template that was not run
-    | \A(<%.+%> | \$(env:)?[A-Z_][A-Z0-9_]+ | %[A-Z_][A-Z0-9_]+% | __[A-Z][A-Z0-9_]*__)\Z
-    | \A(\{vault:// | \{cipher\} | ENC\[ | \$ANSIBLE_VAULT | ref\+\w+:// | op:// | vault:\w+/  # another tool's store
+    (<%.+%> | \$(env:)?[A-Z_][A-Z0-9_]+ | %[A-Z_][A-Z0-9_]+% | __[A-Z][A-Z0-9_]*__)\Z  # a variable
+    | (\{vault:// | \{cipher\} | ENC\[ | \$ANSIBLE_VAULT | ref\+\w+:// | op:// | vault:\w+/  # another tool's store
         | arn:aws:(secretsmanager|ssm): | @Microsoft\.KeyVault\( | <(path|env|config|k8s):)
-    | \A(?i:[*•]{3,} | redacted | %!\w\(.*\)  # what a tool prints in place of a value
+    | (?i:[*•]{3,} | redacted | %!\w\(.*\)  # what a tool prints in place of a value
         | [\[<(]+(secret|redacted|masked|hidden|sensitive(\ value)?|no\ value|nil)[\]>)]+)\Z
     """,
     re.VERBOSE,
@@ -28,6 +28,10 @@ PLACEHOLDER = re.compile(
 _PATTERN = re.compile(r"[*{}^|\[\]<>]|/:|\.\+|\$\Z")
 _BELOW_ISSUER = re.compile(r"/\.well-known/.*|/protocol/openid-connect(/.*)?")
 _REALM = re.compile(r".*/realms/[^/]+/?")
+
+
+def is_placeholder(text: str) -> bool:
+    return bool(_TEMPLATE.search(text) or _OTHER_TOOLS.match(text))
 
 
 def unless_on_record(check: Callable[[Any], None]) -> AfterValidator:
@@ -41,7 +45,7 @@ def unless_on_record(check: Callable[[Any], None]) -> AfterValidator:
 
 def verbatim(text: str) -> None:
     """Text that a server gets as it stands."""
-    if PLACEHOLDER.search(text):
+    if is_placeholder(text):
         raise ValueError("is a placeholder, and only secret fields take references; write the value itself")
     if text != text.strip():
         raise ValueError("starts or ends with a space; remove it")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic_core import core_schema
 
-from zonemesh.manifests.mistakes import PLACEHOLDER
+from zonemesh.manifests.mistakes import is_placeholder
 
 MASK = "[secret]"
 _REFERENCE = re.compile(r"\$<(env|config|k8s):([^<>]+)>")
@@ -44,7 +44,7 @@ class Secret:
             return "starts or ends with a space or a line break", "remove it; `echo` and YAML's | add one"
         judged = self.generated or self.form == "clear"  # another server's password may look like anything
         # The specification's examples have <your-password>. That only fails a login, unless we set it.
-        if (self.generated and _BLANK.fullmatch(value)) or (judged and PLACEHOLDER.search(value)):
+        if (self.generated and _BLANK.fullmatch(value)) or (judged and is_placeholder(value)):
             return "is a placeholder or a mask, not a secret", "write $<env:NAME> or $<config:KEY>, and set that"
         if self.generated and len(value) > 255:
             return "is longer than the 255 characters that Keycloak stores", "choose a shorter one"

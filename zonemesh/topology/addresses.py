@@ -8,7 +8,6 @@ from urllib.parse import quote, urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.manifests.scalars import RESERVED, ip_of
-from zonemesh.manifests.scalars import is_loopback as is_loopback
 
 _TO_HYPHENS = str.maketrans(" _/\\", "----")
 _NUMERIC_HOST = re.compile(r"(.*\.)?([0-9]+|0x[0-9a-f]*)")
