@@ -153,6 +153,11 @@ def test_an_application_without_a_rover_keeps_its_long_form(imported, tmp_path):
     assert "kind: ApiSubscription" in (tmp_path / "prod/teams/acme--shop/till.yaml").read_text()
 
 
+def test_what_a_rover_keeps_without_effect_is_listed(imported):
+    agent = resource("rover", "Rover", "agent", SHOP, zone="north", exposures=[{"agentic": {"basePath": "/a"}}])
+    assert "does not deploy agentic exposures" in imported([*export(), agent])
+
+
 def test_nothing_is_overwritten_or_written_outside_the_folder(imported, tmp_path):
     assert "names no team" in imported([*export(), resource("rover", "Rover", "a", "prod--../../a", zone="north")])
     assert {one.name for one in tmp_path.iterdir()} == {"export.yaml", "prod"}

@@ -223,6 +223,12 @@ def test_what_is_not_deployed_is_named():
     assert "does not deploy agentic exposures" in warnings[0].message
 
 
+def test_an_ip_restriction_needs_a_caller():
+    limit = {"ipRestrictions": {"allow": ["192.0.2.0/24"]}}
+    assert expanded(m.Application, rover(subscriptions=[{"basePath": "/a"}], **limit))["security"] == limit
+    assert [one.path for one in parse("", {FILE: dump(rover(**limit))}).warnings] == ["spec.ipRestrictions"]
+
+
 def test_a_rover_outside_a_team_folder_is_refused():
     assert "teams/<team>/" in errors(dump(rover()))[0].message
 

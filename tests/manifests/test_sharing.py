@@ -93,6 +93,13 @@ def test_a_teams_values_reach_no_other_file(file):
     assert "no value is named B" in errors("", files | {file: described("${B}")})[0].message
 
 
+def test_an_environments_own_copy_of_a_named_file_wins():
+    document = dump(e.manifest("EventType", "a", type="a.v1", version="1", specification="a.json"))
+    files = {"../common/teams/shop/a.yaml": document, "../common/teams/shop/a.json": "{}"}
+    for more, found in ({}, "../common/teams/shop/a.json"), ({"teams/shop/a.json": "{}"}, "teams/shop/a.json"):
+        assert parse(settings(include=["../common"]), files | more).of(m.EventType)[0].spec.specification == found
+
+
 def test_a_team_cannot_include_or_set_the_platforms_values():
     files = {
         FILE: settings(include=["../other"], values={"A": "a"}),
@@ -171,6 +178,11 @@ def test_a_link_in_an_included_team_folder_leads_nowhere_else(stacks, target, wo
     (stacks / "common/teams/billing/a.yaml").symlink_to(target)
     with pytest.raises(Invalid, match=words):
         m.load(stacks / "dev")
+
+
+def test_a_shared_folder_is_no_environment(stacks):
+    with pytest.raises(Invalid, match=r"^\.: error: there is no Environment[^\n]*$"):
+        m.load(stacks / "common")
 
 
 def test_includes_are_followed_from_the_real_folder(stacks, tmp_path):

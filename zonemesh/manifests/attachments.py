@@ -23,12 +23,14 @@ def attach(one: Manifest, files: Mapping[str, bytes], included: Sequence[str], t
         return one.with_spec(specification=name)
     attribute = _FIELDS.get(one.kind)
     written = attribute and getattr(one.spec, attribute)
-    if not attribute or not written or is_pem(written):
+    if not attribute or not written or (isinstance(one, Application) and is_pem(written)):
         return one
     path, roots = f"spec.{key_of(attribute)}", [root for root in included if one.source.file.startswith(root)]
-    bases = posixpath.dirname(one.source.file), *roots, ""
+    beside = posixpath.dirname(one.source.file)
+    # An environment may have its own copy of a shared manifest's file, such as a key.
+    bases = *(f"{beside}/".removeprefix(root) for root in roots), beside, *roots, ""
     places = [posixpath.normpath(posixpath.join(base, written)) for base in bases]
-    name = next((place for place in places if place in files), places[0])
+    name = next((place for place in places if place in files), places[len(roots)])
     if name.startswith(("/", "../")) and not name.startswith(tuple(included)):
         raise Invalid([one.error(path, "the path leaves the environment's folder", "move the file into it")])
     if one.team and any(team_of(place) not in (None, one.team) for place in places):

@@ -185,11 +185,13 @@ class _Import:
         document["spec"] = self._without_secrets(spec, home)
         path = f"teams/{team}/{file}.yaml" if team else f"{file}.yaml"
         self.result.files[path].append(document)
-        parts = rover(document, Source(path)) if one.kind == "Rover" else [(document, Source())]
-        for found in parts if team and owner else ():
-            if not isinstance(found, Problem) and team and owner:
-                key = found[0]["kind"], one.namespace, slug(found[0]["metadata"]["name"])
-                self.parts[key] = found[0], team, owner.name
+        if team and owner:
+            for found in rover(document, Source(path)) if one.kind == "Rover" else [(document, Source())]:
+                if not isinstance(found, Problem):
+                    key = found[0]["kind"], one.namespace, slug(found[0]["metadata"]["name"])
+                    self.parts[key] = found[0], team, owner.name
+                elif found.severity == "warning":
+                    self._drop(one, f"it is in {path}, but {found.message}", found.path)
         return None
 
     def _prune(self, one: _Object, spec: Document) -> None:

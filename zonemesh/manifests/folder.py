@@ -17,8 +17,7 @@ class Folder(Mapping[str, bytes]):
         self._root, self._teams = Path(os.path.realpath(root)), teams
         self._names: dict[str, None] = {}
         self._walk("", self._root)
-        self.settings = settings_in(self)
-        for prefix, place in included(self._root, self.settings):
+        for prefix, place in included(self._root, settings_in(self)):
             self._walk(prefix, place)
 
     def _walk(self, start: str, place: Path) -> None:

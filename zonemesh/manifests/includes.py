@@ -14,15 +14,14 @@ from zonemesh.manifests.source import Source, team_of
 
 
 def settings_in(files: Mapping[str, bytes]) -> Settings | None:
-    """A quick look for the Settings, before anything is included. Faults are left to the loader."""
-    for name in sorted(files):
-        if not team_of(name) and not name.startswith("../") and holds_manifests(name):
-            with suppress(Invalid):
-                if b"Settings" in (data := files[name]).replace(b"\0", b""):
-                    for document, outline in read(name, data)[0]:
-                        for one in convert(document, Source(name, outline)):
-                            if isinstance(one, Settings):
-                                return one
+    """A quick look for Settings that include something. Faults are left to the loader."""
+    for name in sorted(name for name in files if not team_of(name) and holds_manifests(name)):
+        with suppress(Invalid):
+            if all(word in files[name].replace(b"\0", b"") for word in (b"Settings", b"include")):
+                documents, _ = read(name, files[name])
+                found = (one for document, outline in documents for one in convert(document, Source(name, outline)))
+                if settings := next((one for one in found if isinstance(one, Settings)), None):
+                    return settings
     return None
 
 

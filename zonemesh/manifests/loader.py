@@ -39,6 +39,10 @@ class _Template:
     values: Mapping[str, str] | None = None
     found: list[Manifest | Problem] = field(default_factory=list)
 
+    @property
+    def kind(self) -> str:
+        return str(self.document["kind"])
+
     def filled(self, values: Mapping[str, str]) -> list[Manifest | Problem]:
         if values != self.values:
             document, problems = fill(self.document, self.source, values)
@@ -125,8 +129,10 @@ def _read(files: Mapping[str, bytes], parsed: Parsed) -> tuple[list[Manifest | P
     names = sorted(files)
     found = [one for name in names if not name.startswith("../") for one in _parse_file(name, files, parsed)]
     settings = next((one for one in found if isinstance(one, Settings) and not one.team), None)
-    if not settings and any(isinstance(p, Problem) and p.severity == "error" and not team_of(p.file) for p in found):
-        return [one for one in found if not isinstance(one, _Template)], []  # the Settings may be what broke
+    broken = any(isinstance(one, Problem) and one.severity == "error" and not team_of(one.file) for one in found)
+    kinds = {one.kind for one in found if not isinstance(one, Problem)}
+    if not settings and (broken or "Environment" not in kinds):  # no value could be found, so say only why
+        return [one for one in found if not isinstance(one, _Template)], []
     included = dict(includes(settings))
     for prefix, path in included.items():
         shared = [one for name in names if name.startswith(prefix) for one in _parse_file(name, files, parsed)]

@@ -47,6 +47,7 @@ def _word(**spellings: str) -> Callable[[Any], Any]:
     return lambda word: spellings.get(slug(word).replace("-", ""), word) if _is_text(word) else word
 
 
+_IDS = {"psiid": "psi", "icto": "icto"}
 _BOTH_METHODS = Unused("a client may send its secret in either way")
 _PERMISSIONS = Unused("zonemesh does not deploy permissions, so nothing enforces these")
 _APPLICATION: Table = {
@@ -221,11 +222,10 @@ def rover(document: Document, source: Source) -> Expanded:
     scalars = [{"scheme": scheme, "id": written[key]} for key, scheme in _IDS.items() if written.get(key)]
     if scalars and isinstance(listed := spec.get("externalIds", []), list):
         spec["externalIds"] = [*listed, *scalars]
+    if not calls and spec.pop("security", None):
+        yield source.warning("spec.ipRestrictions", "has no effect until the application subscribes to something")
     spec["needsClient"] = spec["needsConsumer"] = calls
     yield document | {"kind": "Application", "spec": spec}, shape.source(source, "spec")
-
-
-_IDS = {"psiid": "psi", "icto": "icto"}
 
 
 def _is_on(spec: Document) -> bool:
