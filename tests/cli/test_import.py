@@ -35,7 +35,7 @@ def resource(group, kind, name, namespace, /, **spec):
 
 
 def export(strategy="Simple"):
-    urls = [{"hostname": "api.example.com", "basePath": "/", "hidden": False, "port": 443}]
+    urls = [{"hostname": "api.example.com", "basePath": "/", "hidden": False}]
     zone = {
         "visibility": "Enterprise",
         "identityProvider": {
