@@ -87,6 +87,6 @@ def _consumer(environment: str, consumer: Consumer) -> Iterator[Entity]:
     tags = [f"consumer--{name}", f"env--{environment}"]
     yield Entity("consumers", name, {"username": name, "custom_id": name, "tags": tags}, origin)
     yield Entity("acls", f"{name}/{name}", {"consumer": name, "group": name, "tags": []}, origin)
-    if security and (addresses := security.ip_restrictions) and (addresses.allow or addresses.deny):
+    if security and (addresses := security.ip_restrictions):
         config = plugins.ip_restriction(addresses.allow, addresses.deny)
         yield plugins.plugin(environment, "ip-restriction", config, origin, consumer=name)

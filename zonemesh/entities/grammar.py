@@ -46,7 +46,7 @@ SERVICE_PATH = Rule(
 CONTROL_VALUE = Rule(
     re.compile(r"(?!.*\$\()[!-+\--~]*"),
     "sent to Jumper in a header, where Kong runs $( as code and Jumper cuts at a comma",
-    "percent-encode $, commas and all that is not ASCII",
+    "percent-encode $ and commas",
 )
 HEADER_NAME = Rule(re.compile(r"[\w-]+", re.ASCII), "a header's name in Kong", "use letters, digits, - and _")
 

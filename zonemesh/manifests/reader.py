@@ -4,7 +4,6 @@ Scalars stay text, and the models convert those that they know to be numbers or 
 version and `no` a name. Reading libyaml's events also keeps deep nesting and alias bombs away from any recursion.
 """
 
-import codecs
 import json
 import re
 from sys import intern
@@ -29,12 +28,6 @@ _CAUSES = {
     r"^[ -]*+([\w./-]++:)?\xa0": "the line has a no-break space; type its spaces again",
 }
 """The usual reasons for a syntax error, which libyaml often notices only on a later line."""
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def refusal(file: str, line: int, message: str) -> Invalid:
@@ -45,14 +38,11 @@ def decode(file: str, data: bytes) -> str:
     """A file's text, whichever way an editor saved it."""
     if len(data) > MAX_BYTES:
         raise refusal(file, 1, TOO_LARGE)
-    encoding = next((name for mark, name in _BOMS.items() if data.startswith(mark)), "utf-8-sig")
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))  # YAML tells its encodings apart as JSON does
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise refusal(file, line, "the file is not valid UTF-8 or UTF-16; save it as UTF-8") from None
-    if "\0" in text:
-        raise refusal(file, 1, "the file has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\n\ufeff", "\n")  # joined files keep a mark at each seam
 
 

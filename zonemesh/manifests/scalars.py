@@ -154,7 +154,7 @@ def _url(*, query: bool = False, fragment: bool = False, trim: bool = False) -> 
         try:
             _host(host)
         except ValueError:
-            raise ValueError("has a host that is neither a hostname nor an IP address") from None
+            raise ValueError("has a host that is neither a hostname in ASCII nor an IP address") from None
         if not fragment:  # only a callback may have one, and it reaches no template
             _not_a_template(text)
         end = len(url.scheme) + len("://") + len(url.netloc)
@@ -191,14 +191,11 @@ def _path(text: str) -> str:
 
 
 def _origin(text: str) -> str:
-    if len(text) > 255:
-        raise ValueError("is longer than the 255 characters that Keycloak stores; use a shorter hostname")
-    match = _ORIGIN.fullmatch(text)
-    if text != "*" and not match:
-        raise ValueError("must be '*' or scheme://host[:port], without a trailing slash, path, query or user")
-    if match and not 0 < int(match[2] or 1) <= 65535:
-        raise ValueError("has a port that is not from 1 to 65535")
-    if match:
+    if text != "*":
+        if len(text) > 255 or not (match := _ORIGIN.fullmatch(text)):  # Keycloak stores no longer one
+            raise ValueError("must be '*' or scheme://host[:port] in 255 characters, with no trailing slash or path")
+        if not 0 < int(match[2] or 1) <= 65535:
+            raise ValueError("has a port that is not from 1 to 65535")
         _host(match[1].strip("[]"))
     return text.lower()
 
