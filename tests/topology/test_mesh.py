@@ -248,10 +248,47 @@ def test_a_client_may_have_another_id_and_an_existing_realm(scene):
 
 
 def test_a_proxy_zone_does_not_inherit_the_overwritten_environment_and_is_warned(scene):
-    edit(scene.configs["dp1"], {"overwriteEnvironmentName": "default"})
+    edit(scene.zones["dp1"], {"visibility": "World"})
+    e.in_default_environment(scene.configs["dp1"])
     built = scene.build()
     assert {one.payload["spec"]["environment"] for one in built.topology.subscriptions} == {"dev"}
-    assert "reads 'default' from zone dp1" in built.warned("spec.overwriteEnvironmentName")
+    assert "set overwriteEnvironmentName: default" in built.warned("spec.overwriteEnvironmentName")
+
+
+@pytest.mark.parametrize(
+    ("zone", "environment"),
+    [
+        ({"visibility": "World"}, {}),
+        ({"presets[1].urls[0].port": 8443}, {}),
+        ({"presets[1].urls[0].basePath": "/dev"}, {}),
+        ({}, {"realmName": "pre-prod"}),
+    ],
+)
+def test_where_starlight_cannot_read_the_realm_only_the_environment_default_is_accepted(scene, zone, environment):
+    edit(scene.zones["dp1"], zone)
+    edit(scene.environment, environment)
+    advice = "end it in /v1/default/events, and set overwriteEnvironmentName: default"
+    scene.refuses(scene.configs["dp1"], "spec.local.publishEventUrl", advice)
+
+    for config in scene.configs.values():
+        edit(config, {"overwriteEnvironmentName": "default"})
+    scene.refuses(scene.configs["dp1"], "spec.local.publishEventUrl", "every publish would get 401")
+
+    e.in_default_environment(scene.configs["dp1"])
+    built = scene.build()
+    assert {one.payload["spec"]["environment"] for one in built.topology.subscriptions} == {"default"}
+    assert not built.warned("spec.overwriteEnvironmentName")
+
+
+def test_the_publish_url_must_name_the_realm_and_not_the_environment(scene):
+    edit(scene.environment, {"realmName": "other"})
+    scene.refuses(scene.configs["dp1"], "spec.local.publishEventUrl", "end it in /v1/other/events")
+
+
+def test_a_publish_url_that_is_not_starlights_own_is_only_warned_about(scene):
+    edit(scene.zones["dp1"], {"visibility": "World"})
+    edit(scene.configs["dp1"], {"local.publishEventUrl": "http://event-backend.dev.svc.cluster.local/publish"})
+    assert "Starlight's /v1/default/events" in scene.build().warned("spec.overwriteEnvironmentName")
 
 
 def test_one_gateway_that_peers_know_as_two_issuers_is_warned_about(scene):

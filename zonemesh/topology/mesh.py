@@ -14,7 +14,9 @@ from zonemesh.topology.zones import ROVER
 PUBLISH = "/horizon/events/v1"
 _PUBLISH_ALIAS = "/horizon/publish/v1"
 _VOYAGER = "/horizon/voyager/v1"
-_HORIZON_ENVIRONMENT = re.compile(r"/v1/([^/]+)/(events|sse)/?$")
+_STARLIGHT_PATH = re.compile(r"/v1/([^/]+)/events/?$")
+_STARLIGHT_ISSUER = re.compile(r"https://[\w.-]+/auth/realms/(\w+)", re.ASCII)
+"""Starlight takes the realm of any other issuer for `default`."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -148,23 +150,22 @@ def _check_zone_names(draft: Draft, member: Member, members: Mesh) -> None:
 
 
 def _check_environment(draft: Draft, member: Member, backend: Member) -> None:
-    """Horizon delivers only if the subscription, the URL and the realm of the publisher's token agree."""
-    local, name = backend.config.spec.local, member.environment
-    assert local
-    expected = {f"zone {backend.name}": backend.environment}
-    if member is backend:
-        expected = {f"realm {draft.realm}": "default" if "-" in draft.realm else draft.realm}
-        for key, url in (
-            ("publishEventUrl", local.publish_event_url),
-            ("serverSendEventUrl", local.server_send_event_url),
-        ):
-            if name != "default" and (match := _HORIZON_ENVIRONMENT.search(url)):  # Horizon renames one to default
-                expected[key] = match[1]
-    for source, other in expected.items():
-        if other != name:
-            message = f"Horizon gets subscriptions for environment {name!r}, but reads {other!r} from {source}"
-            fix = f"make them agree, for example with overwriteEnvironmentName: {other}, or no event is delivered"
-            draft.warn(member.config, "spec.overwriteEnvironmentName", message, fix)
+    """Starlight answers 401 unless its URL names the token's realm, and finds only subscriptions of that name."""
+    config, issuer = member.config, backend.preset.links.gateway_lms_issuer
+    if config.remote or addresses.is_loopback(addresses.host_of(issuer)):  # no other machine can publish there
+        return
+    realm = match[1] if (match := _STARLIGHT_ISSUER.fullmatch(issuer)) else "default"
+    why = f"Horizon reads the realm {realm!r} from the issuer {issuer}"
+    why += "" if match else ", as it does for a World zone, a port, a base path or a '-' in the realm"
+    overwrite = f"set overwriteEnvironmentName: {realm} in zone {backend.name} and its proxy zones"
+    path = _STARLIGHT_PATH.search(config.spec.local.publish_event_url) if config.spec.local else None
+    if path and path[1] != realm:
+        fix = f"end it in /v1/{realm}/events" + (f", and {overwrite}" if member.environment != realm else "")
+        draft.error(config, "spec.local.publishEventUrl", f"every publish would get 401, since {why}", fix)
+    elif member.environment != realm:
+        message = f"no event of this zone is delivered: its subscriptions are for {member.environment!r}, but {why}"
+        fix = overwrite + ("" if path or config.spec.proxy else f", and publish to Starlight's /v1/{realm}/events")
+        draft.warn(config, "spec.overwriteEnvironmentName", message, fix)
 
 
 def _clients(draft: Draft, member: Member) -> dict[str, Any]:
