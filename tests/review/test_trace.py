@@ -273,3 +273,62 @@ def test_the_text_shows_the_hop_and_the_line_and_exits_with_1(run, tmp_path):
 def test_bad_arguments_are_explained(run, arguments, message):
     with pytest.raises(Failure, match=message):
         run(*arguments)
+
+
+@pytest.fixture
+def sample(files, tmp_path):
+    """The notifier's scope keeps only the ID of express parcels, and the tracker wants heavy ones."""
+    express = {"selectionFilter": {"attributes": {"service": "express"}}, "responseFilter": {"paths": ["id"]}}
+    heavy = {"selectionFilter": {"expression": {"ge": {"field": "kg", "value": 20}}}}
+    files["dispatch"][-1]["spec"]["scopes"] = [{"name": "express", "trigger": express}]
+    files["notifier"][-1]["spec"]["scopes"] = ["express"]
+    files["tracker"][-1]["spec"]["trigger"] = heavy
+
+    def sample(text):
+        (tmp_path / "event.json").write_text(text if isinstance(text, str) else json.dumps(text))
+        return "--event", str(tmp_path / "event.json")
+
+    return sample
+
+
+def fates(legs):
+    return {leg["title"].split("--")[1].split()[0]: leg["event"] for leg in legs if leg["event"]}
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_sample_event_shows_who_receives_which_fields(legs, run, sample, whole):
+    data = {"id": "p1", "service": "express", "kg": 19.5}
+    option = sample({"specversion": "1.0", "type": TYPE, "data": data} if whole else data)
+    everything = {"delivered": True, "droppedBy": None, "data": data}
+    assert fates(legs(TYPE, *option)) == {
+        "ledger": everything,
+        "storefront": everything,
+        "notifier": {"delivered": True, "droppedBy": None, "data": {"id": "p1"}},
+        "tracker": {"delivered": False, "droppedBy": "trigger", "data": None},
+    }
+    result = run(TYPE, *option)
+    assert result.exit_code == 0
+    assert 'delivered as {"id": "p1"}' in result.stdout and "dropped by the subscription's trigger" in result.stdout
+
+
+def test_a_blocked_subscription_receives_no_sample(files, legs, sample):
+    files["tracker"][-1]["spec"]["trigger"] = {"responseFilter": {}}
+    traced = legs(TYPE, *sample({"kg": 20.5}))
+    assert fates(traced).keys() == {"ledger", "storefront", "notifier"}
+    assert fates(traced)["notifier"]["droppedBy"] == "scopes"
+    assert ["without paths" in leg["refusal"]["mend"]["message"] for leg in traced if leg["refusal"]] == [True]
+
+
+@pytest.mark.parametrize(
+    ("what", "text", "words"),
+    [
+        (TYPE, "{", "not valid JSON"),
+        (TYPE, "[]", "JSON object"),
+        (TYPE, {"type": "com.acme.other.v1", "data": {}}, "receives no event like"),
+        (API, {}, "receives no event like"),
+        (G1, {}, "need a subscription"),
+    ],
+)
+def test_a_sample_that_does_not_fit_is_refused(run, sample, what, text, words):
+    with pytest.raises(Failure, match=words):
+        run(what, *sample(text))

@@ -207,7 +207,7 @@ def test_only_what_would_alter_the_callback_parameter_is_escaped(scene):
     assert scene.build().registered()[NOTIFIER]["callback"].endswith(f"={HOOK}?a=1%26b=x%2By%2520z%23c")
 
 
-BIG = {"ge": {"field": "total", "value": 100}}
+LATE = {"ge": {"field": "day", "value": "2027-01-05"}}
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ BIG = {"ge": {"field": "total", "value": 100}}
         ({}, {}),
         (showing("a", mode="Exclude"), {"responseFilter": ["a"], "responseFilterMode": "EXCLUDE"}),
         (selecting(a="1"), {"selectionFilter": {"a": "1"}}),
-        ({"selectionFilter": {"expression": BIG}}, {"advancedSelectionFilter": BIG}),
+        ({"selectionFilter": {"expression": LATE}}, {"advancedSelectionFilter": LATE}),
     ],
 )
 def test_a_subscribers_trigger_is_mapped_field_by_field(scene, trigger, sent):
@@ -230,23 +230,23 @@ def test_a_subscribers_trigger_is_mapped_field_by_field(scene, trigger, sent):
     [
         ([], None, "every event"),
         (["all"], None, ""),
-        (["one"], {"advancedSelectionFilter": eq("a", "1")}, ""),
-        (["two"], {"advancedSelectionFilter": {"and": [eq("a", "1"), eq("b", "2")]}}, ""),
-        (["big", "one"], {"advancedSelectionFilter": {"or": [eq("a", "1"), BIG]}}, ""),
+        (["one"], {"advancedSelectionFilter": eq("a", "x")}, ""),
+        (["two"], {"advancedSelectionFilter": {"and": [eq("a", "x"), eq("b", "y")]}}, ""),
+        (["late", "one"], {"advancedSelectionFilter": {"or": [eq("a", "x"), LATE]}}, ""),
         (["yz", "xy"], {"responseFilter": ["x", "y", "z"], "responseFilterMode": "INCLUDE"}, ""),
-        (["all", "one"], {"advancedSelectionFilter": eq("a", "1")}, "adds nothing"),
+        (["all", "one"], {"advancedSelectionFilter": eq("a", "x")}, "adds nothing"),
         (["all", "xy"], {"responseFilter": ["x", "y"], "responseFilterMode": "INCLUDE"}, "adds nothing"),
     ],
 )
 def test_the_requested_scopes_merge_into_the_publisher_trigger(scene, requested, sent, warning):
-    big = {"selectionFilter": {"expression": BIG, "attributes": {"ignored": "1"}}}
+    late = {"selectionFilter": {"expression": LATE, "attributes": {"ignored": "1"}}}
     filters = {
-        "one": selecting(a="1"),
-        "two": selecting(b="2", a="1"),
+        "one": selecting(a="x"),
+        "two": selecting(b="y", a="x"),
         "xy": showing("x", "y"),
         "yz": showing("y", "z"),
     }
-    edit(scene.exposure, scopes(all={}, **filters, big=big))
+    edit(scene.exposure, scopes(all={}, **filters, late=late))
     subscribe(scene, "dp3", scopes=requested)
     built = scene.build()
     assert built.registered()[NOTIFIER].get("publisherTrigger") == sent
@@ -287,7 +287,6 @@ def test_a_callback_may_be_private_or_allowed_by_the_platform(scene, host):
     ],
 )
 def test_a_faulty_subscription_is_refused(scene, changes, path, words):
-    edit(scene.exposure, scopes(keep=showing("a"), cut=showing("b", mode="Exclude")))
     scene.refuses(edit(subscribe(scene, "dp3"), changes), f"spec.{path}", words)
 
 

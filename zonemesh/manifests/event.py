@@ -113,7 +113,10 @@ class EventConfigSpec(Checked):
     mesh: Mesh = Mesh.model_construct()
     """Left out, a full mesh."""
     overwrite_environment_name: Text | None = None
-    """The environment that Horizon is told for this zone's exposures. Left out, the Environment's name."""
+    """The environment that Horizon is told for this zone's exposures. Left out, the Environment's name.
+
+    It must be the realm that Horizon reads from a publisher's token, and the one in `publishEventUrl`.
+    """
 
     def rules(self) -> Faults:
         yield from exactly_one(local=self.local, proxy=self.proxy)
@@ -162,7 +165,7 @@ class ResponseFilter(Model):
     mode: Literal["Include", "Exclude"] = "Include"
     """Whether the paths are kept or cut."""
     paths: tuple[Text, ...] = ()
-    """Paths into the event's data."""
+    """Dotted paths through the objects of the event's data, such as `customer.iban`. `Include` needs one."""
 
 
 def _expression(node: Any, path: str) -> Faults:
@@ -276,7 +279,7 @@ class Delivery(Checked):
     callback: CallbackUrl | None = None
     """Required for `Callback`, and only for it. An in-cluster host must be allowed in Settings."""
     payload: Literal["Data", "DataRef"] = "Data"
-    """The event's data, or a reference to it."""
+    """Only recorded: Horizon delivers the event's data either way."""
     event_retention_time: Retention | None = None
     """How long undelivered events are kept. Left out, 7 days."""
     circuit_breaker_opt_out: bool = False
@@ -322,7 +325,10 @@ class EventSubscription(Manifest):
     def doubts(self) -> Faults:
         if self.spec.trigger:
             yield from self.spec.trigger.doubts("spec.trigger")
-        if (delivery := self.spec.delivery).type == "ServerSentEvent":
+        if (delivery := self.spec.delivery).payload == "DataRef":
+            message = "has no effect, since Horizon delivers the data in full"
+            yield "spec.delivery.payload", message, "remove it, and keep only an ID with a responseFilter"
+        if delivery.type == "ServerSentEvent":
             for key, used in (
                 ("circuitBreakerOptOut", delivery.circuit_breaker_opt_out),
                 (

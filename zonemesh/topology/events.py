@@ -11,6 +11,7 @@ from zonemesh.topology.access import Gate, Use, at_home, can_call, make_offer
 from zonemesh.topology.approvals import Offer
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, label
 from zonemesh.topology.mesh import PUBLISH, Mesh, add_route, callback_ingress
+from zonemesh.topology.triggers import Topic
 from zonemesh.topology.values import Subscription
 
 EventUse = Use[m.EventSubscriptionSpec]
@@ -26,6 +27,7 @@ def derive(draft: Draft, mesh: Mesh, now: datetime) -> None:
         draft, m.EventSubscription, "spec.eventType", events.offers, events.faults, events.absence, events.obstacle
     )
     for outcome in gate.admit(now):
+        events.check_filters(outcome.declared)
         outcome.report(draft, events.register(outcome.running) if outcome.running else {})
     for name in events.served:
         events.serve(name)
@@ -53,6 +55,7 @@ class _Events:
         self.types: dict[tuple[str, str | None], m.EventType] = {}
         """By type and by the contract that it came from: each repository declares what it exposes."""
         self.offers: dict[str, Offer] = {}
+        self.topics: dict[str, Topic] = {}
         self.served: dict[str, m.EventType] = {}
         """The types whose exposure is ready."""
         self.readers: dict[str, set[str]] = defaultdict(set)
@@ -79,6 +82,8 @@ class _Events:
         if event_type and event_type.team and exposure.team not in (None, event_type.team):
             message = f"{label(event_type)} belongs to team {event_type.team}"
             draft.error(exposure, "spec.eventType", message, "expose a type of your own, or one of the platform's")
+        file = event_type and event_type.spec.specification
+        self.topics[name] = Topic(draft, exposure, draft.manifests.file(file) if file else None)
         if not event_type:
             why = Blocked("PreconditionNotMet", "spec.eventType", f"no EventType has the type {name}", "declare one")
         elif zone not in self.mesh:
@@ -96,6 +101,10 @@ class _Events:
         if callback := use.spec.delivery.callback:
             yield from self.draft.target_faults(use.subscription, "spec.delivery.callback", callback)
 
+    def check_filters(self, use: EventUse) -> None:
+        topic = self.topics.get(use.spec.event_type) or Topic(self.draft)
+        topic.check(cast(m.EventSubscription, use.subscription))
+
     def absence(self, use: EventUse) -> Blocked | None:
         if (name := use.spec.event_type) in self.served:
             return None
@@ -112,10 +121,8 @@ class _Events:
             if scope not in known:
                 fix = m.suggest(scope, known) if known else "remove it"
                 return Blocked("AccessDenied", f"spec.scopes[{index}]", f"the exposure has no scope {scope!r}", fix)
-        triggers = horizon.scope_triggers(exposure, use.spec.scopes)
-        if len({trigger.response_filter.mode for trigger in triggers if trigger.response_filter}) > 1:
-            message = "these scopes mix the response filter modes Include and Exclude, which would reveal cut fields"
-            return Blocked("ValidationFailed", "spec.scopes", message, "request scopes of one mode")
+        if blocked := self.topics[exposure.event_type].obstacle(use.spec):
+            return blocked
         source = self.mesh[offer.zone.name]
         for sender in (source, self.mesh[source.backend]) if use.spec.delivery.callback else (source,):
             if not sender.allows(zone):
@@ -127,7 +134,7 @@ class _Events:
     def register(self, use: EventUse) -> dict[str, Any]:
         """Make Horizon's subscription, and give the status."""
         draft, name, one = self.draft, use.spec.event_type, cast(m.EventSubscription, use.subscription)
-        offer, subscriber, file = self.offers[name], self.mesh[use.zone.name], self.served[name].spec.specification
+        offer, subscriber, topic = self.offers[name], self.mesh[use.zone.name], self.topics[name]
         exposure, source = _spec(offer), self.mesh[offer.zone.name]
         self._doubt_scopes(use, exposure)
         ingress = None
@@ -137,9 +144,8 @@ class _Events:
             route = _sse_name(name)
             self.readers[name].add(subscriber.name)
             self._check_can_call(one, "spec.requestor", use.requestor)
-        schema = draft.manifests.file(file) if file else None
         payload = horizon.payload(
-            source.environment, use.spec, use.requestor.client_id, exposure, offer.provider.client_id, ingress, schema
+            source.environment, use.spec, use.requestor.client_id, exposure, offer.provider.client_id, ingress, topic
         )
         id = payload["metadata"]["name"]
         routes = tuple((at.preset.gateway, route) for at in dict.fromkeys((self.mesh[source.backend], subscriber)))
@@ -157,9 +163,6 @@ class _Events:
         if exposure.scopes and not scopes:
             message = "without a scope, it gets every event and every field"
             self.draft.warn(one, "spec.scopes", message, f"name some of {', '.join(s.name for s in exposure.scopes)}")
-        elif len(scopes) > 1 and horizon.narrow_each_other(horizon.scope_triggers(exposure, scopes)):
-            message = "beside a scope with a filter, one without it adds nothing, so the filter applies to all events"
-            self.draft.warn(one, "spec.scopes", message, "request only the widest scope")
 
     def serve(self, name: str) -> None:
         """Make a type's SSE routes: the primary at its backend, and a proxy in each other zone that needs one."""

@@ -1,7 +1,7 @@
 """The calls that a subscription, a publisher or a URL stands for, each followed through the gateways."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from zonemesh.entities import Estate
 from zonemesh.errors import Failure, Problem
 from zonemesh.review.evaluate import unsigned
 from zonemesh.review.router import Call
+from zonemesh.review.trace.galaxy import Fate, fate_of
 from zonemesh.review.trace.hops import Hop, Journey, Network
 from zonemesh.review.trace.mend import Mender
 from zonemesh.topology import Status, Subscription
@@ -39,9 +40,11 @@ class Leg:
     reason: str = ""
     mend: Problem | None = None
     notes: tuple[str, ...] = ()
+    fate: Fate | None = None
+    """Of the sample event, on a leg that would deliver it."""
 
     def document(self) -> dict[str, Any]:
-        end, mend = self.journey.destination, self.mend
+        end, mend, fate = self.journey.destination, self.mend, self.fate
         line = mend and {"file": mend.file, "line": mend.line, "path": mend.path, "message": mend.message}
         return {
             "kind": self.kind,
@@ -50,6 +53,7 @@ class Leg:
             "destination": end and {"url": end.url, "credential": self.journey.credential},
             "refusal": {"check": self.check, "reason": self.reason, "mend": line} if self.check else None,
             "notes": list(self.notes),
+            "event": fate and {"delivered": not fate.dropped_by, "droppedBy": fate.dropped_by, "data": fate.data},
         }
 
 
@@ -68,9 +72,9 @@ def _document(hop: Hop) -> dict[str, Any]:
 
 
 class Tracer:
-    def __init__(self, estate: Estate, down: Collection[str] = ()) -> None:
-        """`down` names the zones that Jumper takes as unhealthy."""
-        self._estate, self._zones = estate, estate.topology.zones
+    def __init__(self, estate: Estate, down: Collection[str] = (), event: Mapping[str, Any] | None = None) -> None:
+        """`down` names the zones that Jumper takes as unhealthy. `event` is a sample, with `data` and maybe `type`."""
+        self._estate, self._zones, self._event = estate, estate.topology.zones, event
         for zone in set(down) - self._zones.keys():
             raise Failure(f"there is no zone {zone!r}; {m.suggest(zone, self._zones)}")
         self._network = Network(estate, down)
@@ -194,7 +198,7 @@ class Tracer:
             )
             return replace(leg, check="horizon", reason="Horizon refuses this publisher", mend=mend)
         if name not in self._subscribed:
-            return replace(leg, notes=(*leg.notes, "Horizon refuses an event of a type that has no subscription yet"))
+            return replace(leg, notes=(*leg.notes, "Horizon discards the event, since nobody subscribes to its type"))
         return leg
 
     @cached_property
@@ -229,6 +233,8 @@ class Tracer:
             leg = replace(leg, check=leg.check or "horizon", reason=reason, mend=self._mender.blocked(status))
         elif not status.ready:
             leg = replace(leg, notes=(*leg.notes, f"this is the approved version; {status.message}"))
+        if self._event and not leg.check and self._event.get("type", name) == name:
+            leg = replace(leg, fate=fate_of(self._event.get("data"), told))
         yield leg
         if voyager:
             own = self._mender.backend_of(zone) == backend
