@@ -9,6 +9,7 @@ from zonemesh.manifests.described import Deprecated
 from zonemesh.manifests.scalars import (
     BaseUrl,
     CallbackUrl,
+    ClientId,
     Count,
     Identifier,
     JsonObject,
@@ -16,6 +17,7 @@ from zonemesh.manifests.scalars import (
     Team,
     Text,
     Url,
+    Verbatim,
     matching,
 )
 from zonemesh.manifests.secret import Secret
@@ -112,7 +114,7 @@ class EventConfigSpec(Checked):
     """Exactly one of `local` and `proxy` is set."""
     mesh: Mesh = Mesh.model_construct()
     """Left out, a full mesh."""
-    overwrite_environment_name: Text | None = None
+    overwrite_environment_name: Verbatim | None = None
     """The environment that Horizon is told for this zone's exposures. Left out, the Environment's name.
 
     It must be the realm that Horizon reads from a publisher's token, and the one in `publishEventUrl`.
@@ -251,7 +253,7 @@ class EventExposureSpec(Checked):
     """Who must agree. `{}` means one person."""
     scopes: tuple[Scopes, ...] = ()
     """A subscription that names none gets every event."""
-    additional_publisher_ids: tuple[Text, ...] = ()
+    additional_publisher_ids: tuple[ClientId, ...] = ()
     """Other client IDs that may publish."""
     deprecated: Deprecated | None = None
     """The day on which it may end. Its subscribers are warned, and nothing is switched off."""
