@@ -295,9 +295,9 @@ class Delivery(Checked):
 
     def rules(self) -> Faults:
         if self.type == "Callback" and not self.callback:
-            yield "callback", "is required for delivery by Callback", "add it, or set type: ServerSentEvent"
+            yield "callback", "is required for delivery by Callback", "add it, or choose ServerSentEvent"
         if self.type == "ServerSentEvent" and self.callback:
-            yield "callback", "is not allowed for delivery by ServerSentEvent", "remove it, or set type: Callback"
+            yield "callback", "is not allowed for delivery by ServerSentEvent", "remove it, or choose Callback"
 
 
 class EventSubscriptionSpec(Checked):
