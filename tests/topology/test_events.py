@@ -265,8 +265,8 @@ def test_a_callback_inside_the_gateways_machine_or_cluster_is_refused(scene, hos
     scene.refuses(subscription, "spec.delivery.callback", "allowedHosts")
 
 
-@pytest.mark.parametrize("host", ["10.1.2.3", "[2001:db8::1]", "svc.example.com", "notifier.shop.svc"])
-def test_a_callback_may_be_private_or_allowed_by_the_platform(scene, host):
+@pytest.mark.parametrize("host", ["[2001:db8::1]", "svc.example.com", "notifier.shop.svc"])
+def test_a_callback_may_be_public_or_allowed_by_the_platform(scene, host):
     scene.settings["spec"]["allowedHosts"] = ["*.shop.svc"]
     subscribe(scene, "dp3", delivery={"callback": f"http://{host}/events"})
     assert NOTIFIER in scene.build().registered()
@@ -306,7 +306,9 @@ def test_an_exposure_outside_its_applications_zone_is_refused(scene):
 )
 def test_a_duplicate_or_a_colliding_slug_is_refused(scene, what, changes, path):
     scene.subscription = subscribe(scene, "dp3")
-    second = scene.add(edit(renamed(getattr(scene, what), "second"), changes))
+    second = scene.add(
+        edit(renamed(getattr(scene, what), "second"), changes), "shop" if what == "subscription" else "logistics"
+    )
     scene.refuses(second, f"spec.{path}", "is taken by")
 
 
