@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from zonemesh import manifests as m
+from zonemesh.manifests.scalars import is_loopback
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
 from zonemesh.topology.values import Backend, Client, Preset, ResolvedZone
@@ -152,7 +153,7 @@ def _check_zone_names(draft: Draft, member: Member, members: Mesh) -> None:
 def _check_environment(draft: Draft, member: Member, backend: Member) -> None:
     """Starlight answers 401 unless its URL names the token's realm, and finds only subscriptions of that name."""
     config, issuer = member.config, backend.preset.links.gateway_lms_issuer
-    if config.remote or addresses.is_loopback(addresses.host_of(issuer)):  # no other machine can publish there
+    if config.remote or is_loopback(addresses.host_of(issuer)):  # no other machine can publish there
         return
     realm = match[1] if (match := _STARLIGHT_ISSUER.fullmatch(issuer)) else "default"
     why = f"Horizon reads the realm {realm!r} from the issuer {issuer}"
