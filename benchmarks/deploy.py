@@ -14,6 +14,9 @@ from typing import Any
 
 import pytest
 import yaml
+from zonemesh.operate.secrets import unwrapped
+from zonemesh.operate.state import State
+from zonemesh.providers.kong_mapping import PARENTS, TYPES
 
 from benchmarks import measure, plain_loop
 from benchmarks.measure import Cost
@@ -22,11 +25,8 @@ from tests.rig import ROOT, Rig
 from tests.servers import Pool, RealKong
 from zonemesh import estate
 from zonemesh.entities import as_json
-from zonemesh.operate.secrets import unwrapped
-from zonemesh.operate.state import State
-from zonemesh.providers.http import Server
-from zonemesh.providers.kong_mapping import PARENTS, TYPES
-from zonemesh.sandbox.processes import guarded
+from zonemesh.sandbox.processes import temporary
+from zonemesh.servers.http import Server
 
 UP = "up", "--yes", "--skip-preview"
 NO_CHECKPOINTS = {"PULUMI_SKIP_CHECKPOINTS": "true", "PULUMI_EXPERIMENTAL": "true"}
@@ -34,7 +34,7 @@ NO_CHECKPOINTS = {"PULUMI_SKIP_CHECKPOINTS": "true", "PULUMI_EXPERIMENTAL": "tru
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as name, guarded(folder := Path(name, "servers").resolve()):
+    with tempfile.TemporaryDirectory() as name, temporary(folder := Path(name, "servers").resolve()):
         yield folder
 
 

@@ -1,19 +1,28 @@
 """The ComponentResources, and the program that deploys a folder of manifests with them."""
 
+from zonemesh.desired.plans import Mesh
+
 from .environment import Environment, EnvironmentArgs
-from .parts import ApiExposure, Application, Consumer, EventConfig, EventExposure, Route, Zone
+from .event_config import EventConfig, EventConfigArgs
 from .program import prepare, program
+from .secrets import Secrets
+from .servers import KeycloakAccess, KongAccess
+from .workloads import Workloads, WorkloadsArgs
+from .zone import Zone, ZoneArgs
 
 __all__ = [
-    "ApiExposure",
-    "Application",
-    "Consumer",
     "Environment",
     "EnvironmentArgs",
     "EventConfig",
-    "EventExposure",
-    "Route",
+    "EventConfigArgs",
+    "KeycloakAccess",
+    "KongAccess",
+    "Mesh",
+    "Secrets",
+    "Workloads",
+    "WorkloadsArgs",
     "Zone",
+    "ZoneArgs",
     "prepare",
     "program",
 ]

@@ -1,29 +1,31 @@
-"""The Pulumi program: load, guard, provision, export. The only module that knows which stack it runs in."""
+"""The Pulumi program: load, refuse, provision, export. The only module that knows which stack it runs in."""
 
 import asyncio
 import atexit
 import gc
+import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pulumi
 
 from zonemesh import manifests as m
+from zonemesh.deploy import peers, preparation
+from zonemesh.deploy.workspace import MANIFESTS, Workspace
+from zonemesh.desired import refusals
+from zonemesh.desired.contract import contract_in
+from zonemesh.desired.plans import Mesh
+from zonemesh.desired.stack_plan import Prepared, StackPlan, peers_of
+from zonemesh.desired.stacks import stack_named
+from zonemesh.desired.state import REFERENCE, State, name_of
+from zonemesh.desired.surroundings import SURROUNDINGS
 from zonemesh.errors import Failure
-from zonemesh.estate import derive
-from zonemesh.operate import engine, guards, peers, revision
-from zonemesh.operate.contract import Mesh, contract_in
-from zonemesh.operate.names import REVISION
-from zonemesh.operate.secrets import inputs_digest
-from zonemesh.operate.stacks import stack_named
-from zonemesh.operate.state import State
-from zonemesh.operate.work import Work, peers_of
 
 from .environment import Environment, EnvironmentArgs
-from .peers import outputs_of
+from .secrets import config
 
 MAX_WARNINGS = 20
 
@@ -32,82 +34,71 @@ async def program() -> Mapping[str, Any]:
     """For `pulumi.run`: deploys `stacks/<env>` to the stack `<env>` or `<env>.<zone>`."""
     gc.disable()  # collection costs a quarter of the run and frees next to nothing
     atexit.register(gc.freeze)  # or Python's exit would collect after all
-    pulumi.log.debug = lambda *_, **__: None  # the SDK makes several blocking calls of this for each resource
-    folder = Path(os.environ.get(engine.MANIFESTS) or Path("stacks", pulumi.get_stack().partition(".")[0]))
-    mode = os.environ.get(engine.MODE)
-    resources: list[pulumi.Resource] = []
-    with _as_message():
-        work = await prepare(folder)
-        secrets = inputs_digest(folder, work.estate, work.stack, work.secrets)
-        Environment(
-            work.estate.topology.environment,
-            EnvironmentArgs(work, foundation_only=mode == engine.FOUNDATION),
-            pulumi.ResourceOptions(transformations=[lambda args: resources.append(args.resource)]),
-        )
-    # Awaited here, since the SDK's own wait takes time that grows with the square of their number; and outputs
-    # published only now never call something ready that has failed.
-    if not all([await _is_deployed(resource) for resource in resources]):
-        return work.state.outputs
-    if mode == engine.FOUNDATION:
-        return {**work.state.outputs, "dirty": True}
-    marker = pulumi.ComponentResource(REVISION, work.stack.name, {"resources": work.resources})
-    await marker.urn.future()
-    deployed = revision.record(work, secrets, len(resources) + 1)
-    return {**work.outputs(), "deployed": deployed, **({"dirty": True} if mode == engine.RECOVERY else {})}
-
-
-async def prepare(source: Path | m.Manifests, stack_name: str | None = None) -> Work:
-    """What the running stack should hold. Raises `Failure` for a run that must not go ahead."""
-    project = Path.cwd()
-    reading = asyncio.get_running_loop().run_in_executor(None, State.read, project, pulumi.get_stack())
-    declared = source if isinstance(source, m.Manifests) else m.load(source)
-    state = await reading
-    if revision.is_dirty(state) and not os.environ.get(engine.MODE):
-        _refuse("a run on this stack was cut short, so its state is incomplete. `zonemesh up DIR` mends it")
-
-    theirs = await outputs_of(project, state, sorted(set(peers.remote_stacks(declared).values())))
-    remote = peers.remote_contracts(declared, state, theirs)
-    estate = derive(m.join(declared, remote) if remote else declared)
-    stack = stack_named(estate, stack_name or pulumi.get_stack())
-    guards.check_owner(project, estate, stack, state)
-
-    environment = estate.topology.environment
-    names = {zone: f"{environment}.{zone}" for zone in peers_of(estate, stack, state) if zone not in peers.left_out()}
-    ours = await outputs_of(project, state, list(names.values()))
-    contracts = {zone: contract_in(ours.get(name, {}), zone) for zone, name in names.items()}
-    work = Work(estate, Mesh(estate), stack, state, {**remote, **contracts})
-
-    if (removal := guards.removal(work)) and os.environ.get(guards.CONFIRM) != environment:
-        _refuse(f"{removal}. If you mean it, set {guards.CONFIRM}={environment} or use `zonemesh up --confirm-removal`")
-    _warn(work)
-    return work
-
-
-def _refuse(reason: str) -> None:
-    """A preview changes nothing, and should show what is at stake."""
-    if not pulumi.runtime.is_dry_run():
-        raise Failure(reason)
-    pulumi.log.warn(f"`pulumi up` will refuse: {reason}")
-
-
-def _warn(work: Work) -> None:
-    warnings = [str(warning).replace(" warning:", "", 1) for warning in work.estate.warnings[:MAX_WARNINGS]]
-    if more := len(work.estate.warnings[MAX_WARNINGS:]):
-        warnings.append(f"and {more} more; `zonemesh validate` lists them")
-    for warning in (*warnings, *work.notes()):
-        pulumi.log.warn(warning)
-
-
-async def _is_deployed(resource: pulumi.Resource) -> bool:
-    """False for one that `--target` skipped or that failed under `--continue-on-error`."""
-    if isinstance(resource, pulumi.CustomResource):
-        return await resource.id.is_known() or pulumi.runtime.is_dry_run()
-    return bool(await resource.urn.future())
-
-
-@contextmanager
-def _as_message() -> Iterator[None]:
     try:
-        yield
+        prepared = await prepare(
+            Path(os.environ.get(MANIFESTS) or Path("stacks", pulumi.get_stack().partition(".")[0]))
+        )
+        environment = Environment(prepared.mesh.estate.topology.environment, EnvironmentArgs(prepared))
     except Failure as failure:
         raise pulumi.RunError(str(failure)) from None
+    # Pulumi publishes outputs even when a resource fails, so they change only once all is deployed.
+    deployed = await environment.ready.future() and not pulumi.runtime.is_dry_run()
+    return prepared.stack.outputs() if deployed else prepared.stack.state.outputs
+
+
+async def prepare(source: Path | m.Manifests, stack_name: str | None = None) -> Prepared:
+    """What the running stack should hold. Raises `Failure` for a run that must not go ahead."""
+    workspace = Workspace(Path.cwd(), Path.cwd(), SURROUNDINGS.get(), pulumi.get_organization())
+    reading = asyncio.get_running_loop().run_in_executor(None, workspace.cli.state, pulumi.get_stack())
+    declared = source if isinstance(source, m.Manifests) else m.load(source)
+    state = await reading or State()
+
+    theirs = await _outputs_of(workspace, state, set(peers.remote_stacks(declared).values()))
+    remote = peers.remote_contracts(declared, state, theirs)
+    mesh = Mesh.of(m.join(declared, remote) if remote else declared)
+    stack = stack_named(mesh.estate, stack_name or pulumi.get_stack())
+    preparation.check_owner(workspace.cli, mesh.estate, stack, state)
+
+    environment = mesh.estate.topology.environment
+    zones = set(peers_of(mesh.estate, stack, state)) - peers.left_out()
+    ours = await _outputs_of(workspace, state, [f"{environment}.{zone}" for zone in zones])
+    contracts = {zone: contract_in(ours.get(f"{environment}.{zone}", {}), zone) for zone in zones}
+    work = StackPlan(mesh, stack, state, {**remote, **contracts})
+
+    refusals.check_realm(work)
+    if (removal := refusals.removal(work)) and os.environ.get(refusals.CONFIRM) != environment:
+        fix = f"If you mean it, set {refusals.CONFIRM}={environment} or use `zonemesh up --confirm-removal`"
+        if not pulumi.runtime.is_dry_run():
+            raise Failure(f"{removal}. {fix}")
+        pulumi.log.warn(f"`pulumi up` will refuse: {removal}. {fix}")  # A preview should show what is at stake.
+    prepared = preparation.prepared(workspace, pulumi.get_stack(), work, config)
+    _report(prepared)
+    return replace(prepared, from_folder=isinstance(source, Path))
+
+
+async def _outputs_of(workspace: Workspace, state: State, stacks: Collection[str]) -> dict[str, Mapping[str, Any]]:
+    """The contracts that each stack exports. A stack that was never seen and does not exist is left out."""
+    seen = {name_of(reference) for reference in state.of_type(REFERENCE)}
+    # A reference to a missing stack ends the run. That is right only for a peer that we have read before.
+    there = [name for name in sorted(stacks) if name in seen or await asyncio.to_thread(workspace.cli.exists, name)]
+    references = {
+        name: pulumi.StackReference(name, workspace.cli.reference_to(name, pulumi.get_project())) for name in there
+    }
+    texts = {name: json.dumps((await one.get_output_details("contracts")).value) for name, one in references.items()}
+    return {name: {"contracts": json.loads(text, parse_float=_number)} for name, text in texts.items()}
+
+
+def _number(text: str) -> float:
+    """A reference gives 1 as 1.0."""
+    return int(number) if (number := float(text)).is_integer() else number
+
+
+def _report(prepared: Prepared) -> None:
+    found = prepared.mesh.estate.warnings
+    warnings = [str(warning).replace(" warning:", "", 1) for warning in found[:MAX_WARNINGS]]
+    if more := len(found[MAX_WARNINGS:]):
+        warnings.append(f"and {more} more; `zonemesh validate` lists them")
+    for warning in (*warnings, *prepared.stack.notes()):
+        pulumi.log.warn(warning)
+    for fault in prepared.faults:
+        (pulumi.log.warn if pulumi.runtime.is_dry_run() else pulumi.log.error)(fault)

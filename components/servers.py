@@ -1,90 +1,96 @@
-"""The connections that one stack's components share."""
+"""The ways into servers, and the reconciled resources that keep each in line."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import Any
 
 import pulumi
 
-from zonemesh import manifests as m
-from zonemesh import topology
-from zonemesh.entities import Entity
-from zonemesh.operate.work import Work
+from zonemesh.desired.names import CONNECTION
+from zonemesh.desired.order import BODY, Access, Order
+from zonemesh.desired.views import view
 
-from .horizon import HorizonWriter
-from .kong import KongWriter
 from .secrets import Secrets
 
-if TYPE_CHECKING:
-    from .keycloak import KeycloakWriter
-    from .kubernetes import KubernetesWriter
+
+@dataclass(frozen=True)
+class KeycloakAccess:
+    """What is left out comes from the manifest."""
+
+    url: pulumi.Input[str] | None = None
+    """Such as `https://idp.example.com/auth`, with or without `/admin/realms`."""
+    password: pulumi.Input[str] | None = None
 
 
+@dataclass(frozen=True)
+class KongAccess:
+    admin_url: pulumi.Input[str]
+
+
+class Reconciled(pulumi.CustomResource):
+    """All that one component keeps on one server. Its plugin reads the server for each diff."""
+
+    ids: pulumi.Output[str | None]
+
+
+@dataclass(frozen=True)
 class Servers:
-    """Making one registers nothing, and raises `Failure` for a missing secret or a Keycloak that cannot be used."""
+    """Makes the resources of our own plugin."""
 
-    def __init__(self, work: Work, given: Mapping[str, pulumi.Input[str]], parent: pulumi.Resource) -> None:
-        self._work, self._topology, manifests = work, work.estate.topology, work.estate.manifests
-        self._ca_bundle = manifests.ca_bundle
-        self._secrets = Secrets(work.estate, work.state, given, parent)
-        self._secrets.check(work.secrets)
-        self._keycloaks = {zone: self._keycloak(zone) for zone in work.stack.zones}
-        self._kong = KongWriter(
-            self._topology.environment, manifests.settings, self._ca_bundle, self._secrets, work.state
-        )
-        self._contexts = {z.name: z.kubernetes.context for z in manifests.settings.zones if z.kubernetes}
-        self._clusters: dict[str, KubernetesWriter] = {}
-        self._client_secrets: dict[tuple[str | None, str], pulumi.Output[str]] = {}
-        self._routes: dict[tuple[str, str], pulumi.Resource] = {}
+    secrets: Secrets
+    moved: Mapping[str, pulumi.Input[str]] = field(default_factory=dict)
+    """By the address in the manifests, the one to call."""
 
-    def _keycloak(self, zone: str) -> KeycloakWriter:
-        from .keycloak import KeycloakWriter  # slow to import, and some stacks have no zone
+    def access(self, access: Access) -> dict[str, Any]:
+        found: dict[str, Any] = {**access, "url": self.moved.get(access["url"], access["url"])}
+        for old, new in self.moved.items():
+            if (token_url := access.get("tokenUrl", "")).startswith(f"{old}/realms/"):
+                found["tokenUrl"] = pulumi.Output.concat(new, token_url.removeprefix(old))
+        return found
 
-        realms = [realm for realm in self._topology.realms if realm.zone == zone]
-        clients = [client for client in self._topology.clients if client.zone == zone]
-        work = self._work
-        return KeycloakWriter(self._topology.zones[zone], realms, clients, self._secrets, work.state, self._ca_bundle)
+    def secret(self, path: str, written: pulumi.Resource) -> pulumi.Output[str]:
+        """A client's secret, which resolves once Keycloak has it."""
+        return pulumi.Output.all(self.secrets.value(path), written.urn).apply(lambda both: str(both[0]))
 
-    def open_cluster(self, zone: str, parent: pulumi.Resource) -> None:
-        if zone in self._contexts:
-            from .kubernetes import KubernetesWriter
+    def login(self, access: Access, after: Iterable[pulumi.Resource] = ()) -> dict[str, Any]:
+        """The inputs that lead into a server, once `after` have had their turn."""
+        server = self.access(access) | {"kind": _later(access["kind"], after)}
+        return {"server": server, "secrets": self.secrets.subset([access["secret"]])}
 
-            self._clusters[zone] = KubernetesWriter(self._topology.zones[zone], self._contexts[zone], parent)
+    def connection(
+        self, access: Access, opts: pulumi.ResourceOptions, after: Iterable[pulumi.Resource] = ()
+    ) -> pulumi.CustomResource:
+        name = f"{access['kind']}/{access.get('gateway') or access['zone']}"
+        return pulumi.CustomResource(CONNECTION, name, self.login(access, after), opts)
 
-    def realm(self, realm: topology.Realm, parent: pulumi.Resource) -> None:
-        self._keycloaks[realm.zone].realm(realm, parent)
+    def reconciled(
+        self, order: Order, opts: pulumi.ResourceOptions, after: Iterable[pulumi.Resource] = ()
+    ) -> Reconciled:
+        inputs = {**self.login(order.server, after), "secrets": self.secrets.subset(order.secrets)}
+        inputs |= {"holds": view(order), BODY: order.body, "ids": None}
+        return Reconciled(order.type, order.server.get("gateway") or order.server["zone"], inputs, opts)
 
-    def client(self, client: topology.Client, parent: pulumi.Resource) -> pulumi.Output[str]:
-        secret = self._keycloaks[client.zone].client(client, parent)
-        self._client_secrets[client.zone, client.secret.path] = secret
-        if cluster := self._clusters.get(client.zone):
-            public = {"clientId": client.client_id, "tokenUrl": client.token_url}
-            cluster.secret(client.name, {**public, "clientSecret": secret}, parent)
-        return secret
 
-    def remote_organization(self, organization: m.RemoteOrganization, namespace: str, parent: pulumi.Resource) -> None:
-        self._secrets.value(organization.spec.client_secret)
-        if cluster := self._clusters.get(organization.spec.zone.name):
-            cluster.namespace(namespace, parent)
+def _later(value: str, resources: Iterable[pulumi.Resource]) -> pulumi.Input[str]:
+    """Orders without a dependency, which would let their failure hold up the removal of someone's access."""
 
-    def connect(self, gateway: topology.Gateway, parent: pulumi.Resource) -> None:
-        secret = gateway.spec.admin.client_secret
-        value = self._client_secrets[gateway.zone, secret.path] if gateway.zone else self._secrets.value(secret)
-        self._kong.connect(gateway, value, parent)
+    async def wait() -> str:
+        for resource in resources:
+            await resource.urn.future()
+        return value
 
-    def write(self, gateway: str, entities: Iterable[Entity], parent: pulumi.Resource) -> None:
-        written = self._kong.write(gateway, entities, parent)
-        self._routes.update({(gateway, key): route for (kind, key), route in written.items() if kind == "routes"})
+    return pulumi.Output.from_input(wait()) if resources else value
 
-    def keep_all_secrets(self) -> None:
-        """Also those that only Kong's entities ask for."""
-        for secret in self._work.secrets:
-            self._secrets.kept(secret)
 
-    def horizon(self, zone: str, parent: pulumi.Resource) -> HorizonWriter:
-        backend = self._topology.backends[zone]
-        secret = self._client_secrets[zone, backend.admin.secret.path]
-        return HorizonWriter(self._topology.environment, backend, secret, self._ca_bundle, parent)
+def all_deployed(resources: Iterable[pulumi.CustomResource | pulumi.Output[bool]]) -> pulumi.Output[bool]:
+    """False if `--target` skipped one, or one failed under `--continue-on-error`."""
 
-    def carriers(self, subscription: topology.Subscription) -> list[pulumi.Resource]:
-        """This stack's routes on the subscription's way."""
-        return [self._routes[key] for key in subscription.routes if key in self._routes]
+    async def is_deployed(one: pulumi.CustomResource | pulumi.Output[bool]) -> bool:
+        if isinstance(one, pulumi.Output):
+            return bool(await one.future())
+        return await one.id.is_known() or pulumi.runtime.is_dry_run()
+
+    async def each() -> bool:
+        return all([await is_deployed(one) for one in resources])
+
+    return pulumi.Output.from_input(each())

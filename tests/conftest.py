@@ -17,10 +17,10 @@ def outside_any_sandbox(monkeypatch: pytest.MonkeyPatch) -> None:
 @pytest.fixture(scope="session")
 def pool(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Pool]:
     from tests.rig import Pool
-    from zonemesh.sandbox.processes import guarded
+    from zonemesh.sandbox.processes import temporary
 
     folder = tmp_path_factory.mktemp("pool").resolve()
-    with guarded(folder):
+    with temporary(folder):
         yield Pool(folder)
 
 

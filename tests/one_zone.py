@@ -11,8 +11,8 @@ import jwt
 import yaml
 
 from tests.estates import manifest
-from zonemesh.operate.secrets import unwrapped
-from zonemesh.operate.state import State
+from zonemesh.deploy.cli import Cli
+from zonemesh.desired.state import unwrapped
 
 ROTATION = {
     "enabled": True,
@@ -83,7 +83,7 @@ def up(rig: Any, **options: Any) -> Any:
 
 def held(rig: Any) -> dict[str, Any]:
     """The state's inputs by URN, without the official plugin's bookkeeping, which a refresh drops."""
-    resources = State.read(rig.project, "dev", decrypt=True).resources[1:]
+    resources = Cli(rig.project).state("dev", decrypt=True).resources[1:]
     return {r["urn"]: unwrapped(r.get("inputs", {})) | {"__defaults": None} for r in resources}
 
 

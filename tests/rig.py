@@ -51,15 +51,14 @@ import httpx
 import pytest
 import yaml
 
-from tests.servers import Keycloak, Kong, Pool, RealKong
+from tests.servers import Keycloak, Kong, Pool, RealKong, cluster_client
 from zonemesh import manifests, topology
+from zonemesh.cli.workspace import SANDBOX
 from zonemesh.errors import Failure
-from zonemesh.operate.workspace import SANDBOX
-from zonemesh.sandbox import project
-from zonemesh.sandbox.cluster import Cluster
+from zonemesh.sandbox import cluster, project
 from zonemesh.sandbox.horizon import HorizonStandIn
 from zonemesh.sandbox.needs import Needs
-from zonemesh.sandbox.processes import free_port, guarded
+from zonemesh.sandbox.processes import free_port, temporary
 from zonemesh.sandbox.relocation import Addresses
 from zonemesh.sandbox.serving import Admit, StandIn, anyone
 from zonemesh.sandbox.stand_ins import Admission, admit
@@ -74,7 +73,7 @@ class Rig:
         self.stack = "dev"
         """Becomes the environment's name once the manifests load."""
         self.folder = self.project / "stacks" / "dev"
-        self.addresses = Addresses(settle=bool(self._real_kong), official=bool(plugins))
+        self.addresses = Addresses(settle=bool(self._real_kong))
         self.autostart = True
         self._pool, self._monkeypatch, self._cleanup = pool, monkeypatch, ExitStack()
         self._keycloaks: dict[str, Keycloak] = {}
@@ -121,7 +120,7 @@ class Rig:
         """A project with this `__main__.py`. It can import `components`, and has our plugins."""
         folder = self.home / name
         (folder / "stacks").mkdir(parents=True, exist_ok=True)
-        for entry in ("components", "plugins"):
+        for entry in ("components", "plugins", project.MAIN):
             project.link(folder / entry, self.project / entry)
         settings = yaml.safe_load((self.project / "Pulumi.yaml").read_text())
         (folder / "Pulumi.yaml").write_text(yaml.safe_dump(settings | {"name": name}))
@@ -184,14 +183,13 @@ class Rig:
         return self._horizons[zone]
 
     def cluster(self, *contexts: str) -> httpx.Client:
-        cluster = Cluster(self.home / "cluster")
-        if not cluster.folder.exists():
-            self._cleanup.enter_context(guarded(cluster.folder))
-            project.link(self.home / "kubeconfig", cluster.folder / "kubeconfig")
-        cluster.start()
+        folder = self.home / "cluster"
+        if not folder.exists():
+            self._cleanup.enter_context(temporary(folder))
+            project.link(self.home / "kubeconfig", folder / "kubeconfig")
         self._contexts.update(contexts)
-        cluster.serve_as(sorted(self._contexts))
-        return self._cleanup.enter_context(cluster.client())
+        cluster.start(folder, sorted(self._contexts))
+        return self._cleanup.enter_context(cluster_client(folder / "kubeconfig"))
 
     def provide(self, folder: Path | None = None) -> None:
         """Start the servers that these manifests lack, and tell each whom to admit."""
@@ -204,7 +202,7 @@ class Rig:
                 self.keycloak(zone)
             if needs.contexts:
                 self.cluster(*needs.contexts)
-            with suppress(httpx.ConnectError):  # the test has stopped that Keycloak
+            with suppress(Failure):  # the test has stopped that Keycloak
                 needs.furnish(self.addresses)
         kinds = (needs.kongs, self.kong, self._kongs), (needs.horizons, self.horizon, self._horizons)
         for admissions, server_of, running in kinds:

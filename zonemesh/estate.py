@@ -7,7 +7,6 @@ from zonemesh import entities, manifests, topology
 from zonemesh.entities import Estate
 from zonemesh.errors import Invalid, Problem, in_order
 from zonemesh.manifests import Manifest, Manifests
-from zonemesh.operate.workspace import relocate
 
 
 def read(folder: Path) -> Estate:
@@ -16,7 +15,6 @@ def read(folder: Path) -> Estate:
 
 def derive(declared: Manifests) -> Estate:
     """A faulty object from another repository's contract is left out with a warning: it is not ours to mend."""
-    declared = relocate(declared)
     left_out: list[Problem] = []
     while True:
         try:

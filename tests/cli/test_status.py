@@ -5,9 +5,9 @@ from typer.testing import CliRunner
 
 from tests import estates as e
 from tests.topology.scene import API, TYPE, dataplanes, gateway, normal, subscribe
+from zonemesh.audit import deployed
 from zonemesh.cli.main import app
 from zonemesh.errors import Failure
-from zonemesh.operate import deployed
 
 G2, G3 = gateway("dp2"), gateway("dp3")
 STREAM, STOCK = "notifier--com-acme-parcel-shipped-v2", "till--depot-stock-v3"

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from zonemesh.errors import Failure
-from zonemesh.providers.http import Server, Token
 from zonemesh.sandbox.horizon import HorizonStandIn
+from zonemesh.servers.http import Server, Token
 
 
 @pytest.fixture

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from zonemesh.operate.runs import Outcome, Runs
+lazy from rich.console import Console
+lazy from rich.live import Live
+lazy from rich.text import Text
 
-_RESULTS = {"skipped": "up to date"}
+from zonemesh.cli.table import aligned
+from zonemesh.deploy.runs import Outcome, Runs
 
 
 def _row(name: str, outcome: Outcome) -> tuple[str, ...]:
@@ -15,16 +18,14 @@ def _row(name: str, outcome: Outcome) -> tuple[str, ...]:
     runs = f"{outcome.runs} runs, " if outcome.runs > 1 else ""
     return (
         name,
-        _RESULTS.get(outcome.result, outcome.result),
+        "up to date" if outcome.result == "done" and not outcome.changes and not outcome.steps else outcome.result,
         changes,
         f"{runs}{outcome.seconds:.1f} s" * bool(outcome.seconds),
     )
 
 
 def summary(runs: Runs) -> str:
-    rows = [_row(name, outcome) for name, outcome in runs.outcomes.items()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(c.ljust(w) for c, w in zip(row, widths, strict=True) if w).rstrip() for row in rows)
+    return "\n".join(aligned([_row(name, outcome) for name, outcome in runs.outcomes.items()]))
 
 
 @contextmanager
@@ -33,10 +34,6 @@ def showing(runs: Runs) -> Iterator[None]:
         runs.on_change = lambda name: print(f"{name}: {runs.outcomes[name].result}", file=sys.stderr)
         yield
         return
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
-
     with Live(get_renderable=lambda: Text(summary(runs)), console=Console(stderr=True), transient=True):
         yield
 

@@ -57,12 +57,10 @@ class SettingsSpec(Checked):
     """One Pulumi stack for the environment, or one for each zone."""
     ca_bundle: Text | None = None
     """A PEM file in the environment's folder that servers are verified against. Left out, the usual public roots."""
-    settle_time: Duration = Duration("11s")
-    """How long all Kong nodes need to load a plugin. A new route waits that long for its plugins."""
+    settle_time: Duration | None = None
+    """How long a new route waits for its plugins. Left out, as long as the timers that its Kong reports call for."""
     allowed_hosts: tuple[HostPattern, ...] = ()
     """Names or `*.suffix`: the in-cluster hosts allowed as upstreams, as callbacks and in `http` admin URLs."""
-    kong_plugin: Literal["zonemesh", "official"] = "zonemesh"
-    """The Pulumi plugin that writes to Kong. The official one needs static credentials for every gateway."""
     gateways: tuple[GatewaySettings, ...] = ()
     """A gateway without an entry is called with a token."""
     zones: tuple[ZoneSettings, ...] = ()

@@ -12,6 +12,8 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo, WithJsonSchema
 from pydantic_core import core_schema
 
+from zonemesh.hosts import ip_of as ip_of
+from zonemesh.hosts import is_loopback as is_loopback
 from zonemesh.manifests import mistakes
 from zonemesh.manifests.mistakes import ON_RECORD, unless_on_record
 
@@ -60,23 +62,6 @@ _ESCAPES = re.compile(r"(?:%[0-9A-Fa-f]{2})+")
 _ORIGIN = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:.]+\])(?::([0-9]{1,5}))?")
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _PERIOD = re.compile(rf"([0-9]++(?:\.[0-9]*+)?|\.[0-9]++)({'|'.join(_UNITS)})")
-
-
-def ip_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    """None for a name."""
-    if ":" not in host and not host[-1:].isdigit():
-        return None
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
-
-
-def is_loopback(host: str) -> bool:
-    """Whether a hostname or an IP address, without brackets, means this machine."""
-    address = ip_of(host)
-    return address.is_loopback if address else f".{host.lower().removesuffix('.')}".endswith(".localhost")
 
 
 @lru_cache(maxsize=1024)

@@ -1,1 +1,1 @@
-"""The Pulumi plugins that zonemesh brings, and their HTTP clients."""
+"""The Pulumi plugins that zonemesh brings: the engine's protocol over the reconcilers."""

@@ -4,23 +4,27 @@ This speaks the engine's gRPC protocol itself, because `pulumi.provider.experime
 error, cannot return an unknown, and hides a resource's old inputs.
 """
 
+import json
 import os
 import signal
+import sys
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, partial, wraps
 from typing import Any
 
 import grpc
+from google.protobuf.any_pb2 import Any as Detail
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.struct_pb2 import Struct
+lazy from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 
 from zonemesh.errors import Failure
-from zonemesh.providers.protocol import plugin_pb2, provider_pb2_grpc
+from zonemesh.providers.protocol import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2_grpc
 from zonemesh.providers.protocol import provider_pb2 as proto
-from zonemesh.providers.resource import UNKNOWN, Props, Resource
+from zonemesh.providers.resource import UNKNOWN, Partial, Props, Resource, changed_keys
 
 _SIGNATURE, _SECRET = "4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270"
 _UNKNOWNS = {  # The engine has one marker per type: string, bool, number, list, object.
@@ -74,6 +78,8 @@ def _reported(call: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]
             return call(self, request)
         except Failure as failure:
             message = str(failure)
+            if isinstance(failure, Partial):
+                context.set_trailing_metadata([("grpc-status-details-bin", _partly_done(request, message))])
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             message = f"a bug in zonemesh: {type(error).__name__} at {place.filename}:{place.lineno}"
@@ -82,11 +88,20 @@ def _reported(call: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]
     return method
 
 
+def _partly_done(request: Any, message: str) -> bytes:
+    detail = Detail()
+    detail.Pack(
+        proto.ErrorResourceInitFailed(id=request.id, properties=request.olds, inputs=request.news, reasons=[message])
+    )
+    return bytes(Status(code=grpc.StatusCode.UNKNOWN.value[0], message=message, details=[detail]).SerializeToString())
+
+
 @dataclass
 class _Plugin:
     configure: Configure
     previews: bool
     version: str
+    replaces: Collection[str]
     types: Mapping[str, Resource] | None = None
 
     def _type(self, request: Any) -> Resource:
@@ -95,9 +110,29 @@ class _Plugin:
             raise Failure(f"this plugin does not serve {token}")
         return self.types[token]
 
+    def _props(self, request: Any, struct: Struct) -> Props:
+        props = _decode(struct)
+        props.warn = partial(self._warn, request.urn)
+        return props
+
+    def _warn(self, urn: str, message: str) -> None:
+        self._engine.Log(engine_pb2.LogRequest(severity=engine_pb2.WARNING, message=message, urn=urn))
+
+    @cached_property
+    def _engine(self) -> Any:
+        """Its address comes after the options that it starts a plugin with."""
+        return engine_pb2_grpc.EngineStub(grpc.insecure_channel(sys.argv[-1], [("grpc.enable_http_proxy", 0)]))
+
     def __getattr__(self, name: str) -> Any:
-        """The engine has a default for the rest: a changed provider is updated, and replaces nothing."""
+        """The engine has a default for the rest."""
         return lambda request, context: context.abort(grpc.StatusCode.UNIMPLEMENTED, f"{name} is not implemented")
+
+    def DiffConfig(self, request: Any, context: Any) -> Any:
+        olds, news = _decode(request.olds), _decode(request.news)
+        changed = sorted(changed_keys(olds, news))
+        replaces = [key for key in self.replaces if key in changed and key in olds and key in news]
+        changes = proto.DiffResponse.DIFF_SOME if changed else proto.DiffResponse.DIFF_NONE
+        return proto.DiffResponse(changes=changes, diffs=changed, replaces=replaces)
 
     def GetPluginInfo(self, request: Any, context: Any) -> Any:
         return plugin_pb2.PluginInfo(version=self.version)
@@ -109,16 +144,30 @@ class _Plugin:
 
     @_reported
     def Check(self, request: Any) -> Any:
-        resource = self._type(request)
-        if type(resource).check is Resource.check:
-            return proto.CheckResponse(inputs=request.news)
         news = _decode(request.news)
-        return proto.CheckResponse(inputs=_encode(resource.check(_decode(request.olds), news), news.secret))
+        checked = self._type(request).check(_decode(request.olds), news)
+        return proto.CheckResponse(inputs=request.news if checked is None else _encode(checked, news.secret))
 
     @_reported
     def Diff(self, request: Any) -> Any:
         resource = self._type(request)
-        changed = sorted(resource.diff(_decode(request.olds), _decode(request.old_inputs), _decode(request.news)))
+        found = resource.diff(_decode(request.olds), _decode(request.old_inputs), self._props(request, request.news))
+        if isinstance(found, Mapping):
+            shown = {
+                "".join(f"[{json.dumps(step, ensure_ascii=False)}]" for step in path): kind
+                for path, kind in found.items()
+                if path
+            }
+            return proto.DiffResponse(
+                changes=proto.DiffResponse.DIFF_SOME if found else proto.DiffResponse.DIFF_NONE,
+                diffs=sorted({path[0] for path in found if path}),
+                detailedDiff={
+                    path: proto.PropertyDiff(kind=proto.PropertyDiff.Kind.Value(kind), inputDiff=True)
+                    for path, kind in shown.items()
+                },
+                hasDetailedDiff=True,
+            )
+        changed = sorted(found)
         replaces = [key for key in changed if key in resource.replaces]
         return proto.DiffResponse(
             changes=proto.DiffResponse.DIFF_SOME if changed else proto.DiffResponse.DIFF_NONE,
@@ -129,13 +178,13 @@ class _Plugin:
 
     @_reported
     def Create(self, request: Any) -> Any:
-        resource, news = self._type(request), _decode(request.properties)
+        resource, news = self._type(request), self._props(request, request.properties)
         id, outputs = ("", resource.preview(None, news)) if request.preview else resource.create(news)
         return proto.CreateResponse(id=id, properties=_encode(outputs, news.secret, resource.secret))
 
     @_reported
     def Read(self, request: Any) -> Any:
-        resource, olds, inputs = self._type(request), _decode(request.properties), _decode(request.inputs)
+        resource, olds, inputs = self._type(request), _decode(request.properties), self._props(request, request.inputs)
         found = resource.read(request.id, olds, inputs)
         if found is None:
             return proto.ReadResponse()
@@ -147,29 +196,33 @@ class _Plugin:
 
     @_reported
     def Update(self, request: Any) -> Any:
-        resource, olds, news = self._type(request), _decode(request.olds), _decode(request.news)
+        resource, olds, news = self._type(request), _decode(request.olds), self._props(request, request.news)
+        olds.before = _decode(request.old_inputs)
         outputs = resource.preview(olds, news) if request.preview else resource.update(request.id, olds, news)
         return proto.UpdateResponse(properties=_encode(outputs, news.secret, resource.secret))
 
     @_reported
     def Delete(self, request: Any) -> Any:
-        self._type(request).delete(request.id, _decode(request.properties))
+        olds = _decode(request.properties)
+        olds.before = _decode(request.old_inputs)
+        self._type(request).delete(request.id, olds)
         return Empty()
 
 
-def serve(configure: Configure, *, previews: bool = False, version: str = "") -> None:
+def serve(configure: Configure, *, previews: bool = False, version: str = "", replaces: Collection[str] = ()) -> None:
     """Run a plugin until the engine ends.
 
     `configure` turns the provider's inputs into its resources by type token. It must call no server, since previews
     need none. With `previews`, the engine asks `Resource.preview` for outputs, at the price of one more call each.
-    `version` is that of the SDK whose resources it serves: the engine warns of a lower one.
+    `version` is that of the SDK whose resources it serves: the engine warns of a lower one. Changing a provider
+    input in `replaces` replaces the provider and its resources.
     """
     engine = os.getppid()
     # Ctrl-C does not reach a plugin. This is how newer engines end one, and they would wait 5 s for each.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     options = [("grpc.max_receive_message_length", _MESSAGE_LIMIT), ("grpc.max_send_message_length", _MESSAGE_LIMIT)]
     server = grpc.server(ThreadPoolExecutor(256), options=options)
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews, version), server)  # type: ignore[arg-type]
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews, version, replaces), server)  # type: ignore[arg-type]
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)

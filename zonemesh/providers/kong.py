@@ -1,126 +1,108 @@
-"""Our plugin for the resources of `pulumi_kong`."""
+"""Our plugin for the resources of `pulumi_kong`. Each is an order of one entity, which names its parents by name.
 
-import sys
-import uuid
+Deleting one changes nothing in Kong. Its component's reconciled resource removes what is no longer wanted, in an order
+that opens no route.
+"""
+
+import json
+import re
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
 
+from zonemesh.desired.names import KONG_TYPES, ROUTES
+from zonemesh.desired.order import OWNER_TAG, Access, Order, Record
 from zonemesh.errors import Failure
-from zonemesh.providers import kong_mapping as mapping
-from zonemesh.providers.kong_access import Access
-from zonemesh.providers.kong_admin import Kong, Live, key_of
-from zonemesh.providers.ownership import is_adopting, new_owner
-from zonemesh.providers.resource import Props, Resource, Values
+from zonemesh.providers.base import serve
+from zonemesh.providers.resource import Props, Resource, Values, changed_keys
+from zonemesh.servers.reconcile import Step, is_adopting, told
+from zonemesh.servers.routes import Routes
+from zonemesh.servers.sessions import Sessions, login_in
 
-_IDS = uuid.UUID("7a6f6e65-6d65-5368-8000-6b6f6e670000")
+_SESSIONS = Sessions()
 
 
 @dataclass
-class Entities(Resource):
-    """Besides its inputs, a resource's outputs hold its `owner` token and the `kong` that it was written to."""
-
+class Single(Resource):
     kind: str
-    kong: Kong
-    wanted: dict[str, tuple[Props, str | None]]
-    """By Kong's ID, the inputs and the owner of all that this run's program has asked for. Shared by all kinds."""
-
-    def __post_init__(self) -> None:
-        self.replaces = {"acls": ["consumerId"], "targets": ["upstreamId"]}.get(self.kind, [])
+    config: Values
 
     def diff(self, olds: Props, inputs: Props, news: Props) -> Iterable[str]:
-        self.wanted[mapping.uuid_in(olds.get("id", ""))] = news, olds.get("owner")
-        # Another address may be another Kong, so everything is written there.
-        moved = ["kong"] if olds.get("kong") != self.kong.access.url else []
-        return [*super().diff(olds, inputs, news), *moved]
+        if changed := changed_keys(inputs, news):
+            return changed
+        try:
+            routes = self._routes(news, deployed=olds.get("url") == self.config["server"]["url"])
+            if steps := self._steps(routes):
+                news.warn(told(routes.title, steps))
+        except Failure:  # The component's reconciled resource says so, once.
+            return ["tags"]
+        return ["tags"] if steps or olds.get("drift") else []
 
     def create(self, news: Props) -> tuple[str, Values]:
-        holdings, key = self.kong.holdings(), key_of(self.kind, mapping.body_of(self.kind, news))
-        id = str(uuid.uuid5(_IDS, repr(key)))
-        if live := holdings.by_key.get(key) or holdings.by_id.get(id):
-            live.claim.yield_to(self.kong.access.mark, self._title(live))
-            if self.kind == "routes" and is_adopting():
-                self._relieve(live, news["serviceId"])
-        outputs = self._write(live.id if live else id, news, new_owner())
-        return outputs["id"], outputs
+        outputs = self.update("", Props(), news)
+        return news.get("name") or news.get("username") or news["group"], outputs
 
     def update(self, id: str, olds: Props, news: Props) -> Values:
-        holdings, id = self.kong.holdings(), mapping.uuid_in(id)
-        live = holdings.by_key.get(key_of(self.kind, mapping.body_of(self.kind, news))) or holdings.by_id.get(id)
-        if live and (live.claim.mark or live.id != id):  # Under our ID and without any mark, it has lost its tags.
-            live.claim.yield_to(self.kong.access.mark, self._title(live))
-        if live and live.id != id:
-            raise Failure(f"{self._title(live)} has another ID than the state holds; run `pulumi refresh` first")
-        return self._write(id, news, olds.get("owner") or new_owner())
+        routes = self._routes(news, deployed=olds.get("url") == self.config["server"]["url"])
+        routes.apply(self._steps(routes), adopting=is_adopting())
+        return {"url": self.config["server"]["url"]}
 
     def read(self, id: str, olds: Props, inputs: Props) -> tuple[Values, Values] | None:
-        live = self.kong.holdings().by_id.get(mapping.uuid_in(id))
-        if not live or live.claim.owner not in (None, olds.get("owner")):
-            return None  # With another owner's token, this entry could delete what a newer one has taken over.
-        changes = mapping.differences(self.kind, mapping.body_of(self.kind, inputs), live.body)
-        if not changes and live.claim.mark and live.claim.owner == olds.get("owner"):
+        if "kong" in olds:  # It is of release 0.1.0, and the next update takes it over.
             return olds, inputs
-        found = Props(mapping.properties_of(self.kind, live.body))
-        if not live.claim.mark or not live.claim.owner:
-            found["unmanaged"] = {**found.get("unmanaged", {}), "claim": None}
-        if self.kind == "plugins" and not any(change.path.startswith("config") for change in changes):
-            found["configJson"] = inputs.get("configJson")
-        elif self.kind == "plugins" and live.body["name"] not in mapping.CREDENTIAL_FREE:
-            found.secret.add("configJson")
-        return Props({**found, **{key: olds.get(key) for key in ("id", "owner", "kong")}}, found.secret), found
+        steps = self._routes(inputs, deployed=True).writes()
+        return {"url": olds["url"], **({"drift": list(map(str, steps))} if steps else {})}, inputs
+
+    def _steps(self, routes: Routes) -> list[Step]:
+        steps = routes.writes()
+        return steps + [one for one in routes.strays() if one.change == "outranking"] if is_adopting() else steps
+
+    def _routes(self, props: Values, *, deployed: bool) -> Routes:
+        access: Access = self.config["server"] | {"settleTime": 0}  # None of these routes is protected.
+        records = json.loads(self.config["secrets"])
+        body = {re.sub("[A-Z]", r"_\g<0>", name).lower(): value for name, value in props.items()}
+        body |= {parent: body.pop(f"{parent}_id") for parent in ("service", "consumer") if f"{parent}_id" in body}
+        if "config_json" in body:
+            body |= {"config": json.loads(body.pop("config_json")), "protocols": ["http"]}
+        (owner,) = (tag.removeprefix(OWNER_TAG) for tag in body["tags"] if tag.startswith(OWNER_TAG))
+        body["tags"] = [tag for tag in body["tags"] if not tag.startswith(OWNER_TAG)]
+        noun = "consumer" if self.kind in ("consumers", "acls") else "route"
+        item = f"{noun} {next(filter(None, map(body.get, ('consumer', 'service', 'username', 'name'))))}"
+        order = Order(ROUTES, access, owner, {item: {self.kind: [body]}})
+        return Routes(_SESSIONS.kong(access, login_in(records, access)), order, records, [item] if deployed else ())
+
+
+@dataclass
+class Old(Resource):
+    """An entity of release 0.1.0 under a provider that no later program has taken over: its stack is being destroyed,
+    or its gateway removed. The first delete removes all that has not passed to a newer resource."""
+
+    config: Values
+    _lock = threading.Lock()
 
     def delete(self, id: str, olds: Props) -> None:
-        holdings = self.kong.holdings("deleting")  # Another provider of this run may have taken entities over.
-        live = holdings.by_id.get(mapping.uuid_in(id))
-        if not live or not live.claim.mark or live.claim.owner != olds.get("owner"):
-            return
-        if (heir := self.wanted.get(live.id)) and heir[1] != live.claim.owner:
-            self._write(live.id, *heir)  # A move that failed halfway was taken back, so the older entry owns it again.
-        elif mapping.is_guard(self.kind, live.body) and (strays := self._strays(live.body["service"])):
-            print(f"{self._title(live)} stays, since route {holdings.name(strays[0])} needs it", file=sys.stderr)
-        else:
-            if self.kind == "services":
-                self._clear(live)
-            self.kong.delete(live)
-
-    def _write(self, id: str, news: Props, owner: str | None) -> Values:
-        body = mapping.body_of(self.kind, {key: value for key, value in news.items() if key != "unmanaged"})
-        live = self.kong.put(self.kind, id, body, owner, secret=bool(news.secret))
-        self.wanted[id] = news, owner
-        return {**news, "id": mapping.id_for(self.kind, live.body), "owner": owner, "kong": self.kong.access.url}
-
-    def _strays(self, service: str) -> list[Live]:
-        """Routes to a service that the program knows nothing of: made by hand, or by a run that was killed."""
-        return [route for route in self.kong.holdings().children(service, "routes") if route.id not in self.wanted]
-
-    def _clear(self, service: Live) -> None:
-        for route in self._strays(service.id):
-            if route.claim.mark != self.kong.access.mark:
-                fix = "remove it, for instance with `zonemesh drift DIR --fix --prune`"
-                raise Failure(f"{self._title(route)} is not ours and leads to a service that is to go; {fix}")
-            self.kong.delete(route)
-
-    def _relieve(self, route: Live, service: str) -> None:
-        """A plugin on a route outranks its like on the service. It goes once ours has settled there."""
-        holdings = self.kong.holdings()
-        for theirs in holdings.children(route.id, "plugins"):
-            ours = holdings.by_key.get(key_of("plugins", {**theirs.body, "route": None, "service": service}))
-            if ours and ours.claim.mark == self.kong.access.mark and route.body.get("service") == service:
-                self.kong.settle(service)
-                self.kong.delete(theirs)
-
-    def _title(self, live: Live) -> str:
-        return f"{live.kind[:-1]} {self.kong.holdings().name(live)} in {self.kong.server}"
+        settings, config = json.loads(self.config["kongWorkspace"]), self.config
+        logins = {"kongApiKey": "apikey", "kongAdminToken": "kong-admin-token"}
+        logins["kongAdminPassword"] = "client" if settings["token_url"] else "basic"
+        key = next(key for key in logins if config.get(key))
+        access: Any = {"kind": "Kong", "url": config["kongAdminUri"].partition("+")[2], "login": logins[key]}
+        access |= {name: settings[name] or "" for name in ("environment", "zone", "gateway")}
+        access |= dict.fromkeys(("user", "clientId"), config.get("kongAdminUsername"))
+        access |= {"tokenUrl": settings["token_url"], "caBundle": settings["ca_bundle"], "secret": ""}
+        kong = _SESSIONS.kong(access | {"settleTime": settings["settle"]}, config[key])
+        with self._lock:
+            routes = Routes(kong, Order(ROUTES, access, "workloads", {}, beside=()), dict[str, Record]())
+            taken = {live.id for live in kong.holdings().by_id.values() if "@" in (live.owner or "")}
+            routes.apply(routes.removals(taken))
 
 
-def configure(inputs: Values) -> Mapping[str, Entities]:
-    access = Access.of(inputs)
-    kong, wanted = Kong(access, access.server(inputs)), dict[str, tuple[Props, str | None]]()
-    return {token: Entities(kind, kong, wanted) for kind, token in mapping.TYPES.items()}
+def configure(config: Values) -> Mapping[str, Resource]:
+    if "server" in config:
+        return {token: Single(kind, config) for kind, token in KONG_TYPES.items()}
+    return dict.fromkeys(KONG_TYPES.values(), Resource() if config.get("superseded") else Old(config))
 
 
 if __name__ == "__main__":
-    from importlib.metadata import version
-
-    from zonemesh.providers.base import serve
-
     serve(configure, version=version("pulumi-kong"))

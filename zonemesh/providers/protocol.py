@@ -10,12 +10,12 @@ from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-__all__ = ["plugin_pb2", "provider_pb2", "provider_pb2_grpc"]
+__all__ = ["engine_pb2", "engine_pb2_grpc", "plugin_pb2", "provider_pb2", "provider_pb2_grpc"]
 
 if TYPE_CHECKING:
-    from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
+    from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2, provider_pb2_grpc
 else:
     _package = ModuleSpec("pulumi_protocol", None, is_package=True)
     _package.submodule_search_locations = [str(Path(find_spec("pulumi").origin).parent / "runtime" / "proto")]
     sys.modules[_package.name] = module_from_spec(_package)
-    plugin_pb2, provider_pb2, provider_pb2_grpc = (import_module(f"{_package.name}.{name}") for name in __all__)
+    globals().update({name: import_module(f"{_package.name}.{name}") for name in __all__})

@@ -1,10 +1,10 @@
 """What a plugin implements for each resource type. Free of Pulumi, so that commands and tests can call it too."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Literal
 
-UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
-"""Stands, in a preview, for a value that is not known yet."""
+from zonemesh.desired.names import UNKNOWN as UNKNOWN
+from zonemesh.errors import Failure
 
 Values = Mapping[str, Any]
 
@@ -15,6 +15,34 @@ class Props(dict[str, Any]):
     def __init__(self, values: Values | None = None, secret: Iterable[str] = ()) -> None:
         super().__init__(values or {})
         self.secret = set(secret)
+        self.warn: Callable[[str], None] = print
+        """Shows a warning at the resource that these belong to."""
+        self.before: Values = {}
+        """In the stored outputs that an update or a delete gets: the stored inputs."""
+
+
+type Changes = Mapping[tuple[str, ...], Literal["ADD", "DELETE", "UPDATE"]]
+"""By the path of each input that a reviewer should see. The empty path calls for an update and shows nothing."""
+
+
+def changed_keys(old: Values, new: Values) -> set[str]:
+    return {key for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
+
+
+def changes(old: Any, new: Any, path: tuple[str, ...] = ()) -> Changes:
+    """Down to the values that are no maps. Like Pulumi's diff, it passes over keys that start with two underscores."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return {} if old == new else {path: "ADD" if old is None else "DELETE" if new is None else "UPDATE"}
+    found: dict[tuple[str, ...], Any] = {}
+    for key in changed_keys(old, new):
+        if key.startswith("__"):
+            continue
+        found |= changes(old.get(key), new.get(key), (*path, key))
+    return found
+
+
+class Partial(Failure):
+    """An update that wrote some of its inputs. The state takes them all, and notes the error."""
 
 
 class Resource:
@@ -26,13 +54,13 @@ class Resource:
     secret: Collection[str] = ()
     """Properties that are always secret."""
 
-    def check(self, inputs: Props, news: Props) -> Values:
-        """The inputs to go on with. Raise Failure to refuse them."""
-        return news
+    def check(self, inputs: Props, news: Props) -> Values | None:
+        """The inputs to go on with, if they are not `news`. Raise Failure to refuse them."""
+        return None
 
-    def diff(self, olds: Props, inputs: Props, news: Props) -> Iterable[str]:
+    def diff(self, olds: Props, inputs: Props, news: Props) -> Iterable[str] | Changes:
         """The keys that call for an update. `inputs` are those of the last write or refresh."""
-        return {key for key in inputs.keys() | news.keys() if inputs.get(key) != news.get(key)}
+        return changed_keys(inputs, news)
 
     def preview(self, olds: Props | None, news: Props) -> Values:
         """The outputs that a write is known to give."""

@@ -8,11 +8,10 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from zonemesh import manifests as m
+from zonemesh.desired.items import policy_of, properties_of, wanted_realm
+from zonemesh.desired.stacks import label_of
 from zonemesh.entities import KINDS, Encoded, Estate
 from zonemesh.manifests.base import key_of
-from zonemesh.operate.keycloak import policy_of, wanted_realm
-from zonemesh.operate.stacks import label_of
-from zonemesh.providers.horizon import properties_of
 
 Op = Literal["create", "change", "remove"]
 Body = Mapping[str, Any]
@@ -120,17 +119,18 @@ def inventory(estate: Estate) -> Inventory:
         for entity in estate.kong[gateway.name]:
             found[Key(gateway.zone or "", gateway.name, entity.kind, entity.key)] = entity.body, entity.origin
     for realm in topology.realms:
-        found[Key(realm.zone, "", "realms", realm.name)] = wanted_realm(topology.zones[realm.zone], realm), realm.origin
+        found[Key(realm.zone, "", "realms", realm.name)] = wanted_realm(realm), realm.origin
     rotating = [realm for realm in topology.realms if realm.rotation]
     for client in topology.clients:
         body = {
             "webOrigins": sorted(client.web_origins),
             "secret": client.secret,
+            "publicKey": client.public_key,
             "expiry": policy_of(client, rotating),
         }
         found[Key(client.zone, "", "clients", f"{client.realm}/{client.client_id}")] = body, client.origin
     for one in topology.subscriptions:
-        found[Key(one.backend, "", "subscriptions", one.id)] = properties_of(one.payload), one.origin
+        found[Key(one.backend, "", "subscriptions", one.id)] = properties_of(one.payload["spec"]), one.origin
     theirs = {name for name, zone in topology.zones.items() if zone.origin.remote}
     return {key: held for key, held in found.items() if key.zone not in theirs} if theirs else found
 

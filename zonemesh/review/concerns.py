@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from zonemesh import manifests as m
+from zonemesh.desired.stacks import label_of
 from zonemesh.entities import GUARD, Estate
 from zonemesh.entities.plugins import DENY_ALL
-from zonemesh.operate.stacks import label_of
 from zonemesh.review.changes import Change, Key
 from zonemesh.review.words import counted, listed, named, quoted
 

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from zonemesh.desired.refusals import LARGE, LARGE_SHARE
+from zonemesh.desired.stacks import is_split, own_zones
 from zonemesh.entities import Estate
 from zonemesh.errors import Problem
 from zonemesh.manifests import Application, Secret
-from zonemesh.operate.stacks import is_split, own_zones
 from zonemesh.review.changes import Change, Inventory, Key
 from zonemesh.review.concerns import Concern
 from zonemesh.review.words import named, quoted
 from zonemesh.topology.addresses import server_of
 
-LARGE, LARGE_SHARE = 10, 1 / 3
 _COUNTED = ("routes", "consumers", "subscriptions")
 
 

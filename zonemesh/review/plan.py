@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from zonemesh import manifests as m
+from zonemesh.desired.stacks import is_split, own_zones, stacks_of
 from zonemesh.entities import Estate
 from zonemesh.errors import Invalid
 from zonemesh.estate import derive
-from zonemesh.operate.stacks import is_split, own_zones, stacks_of
 from zonemesh.review import concerns, graph, obstacles, reach
 from zonemesh.review.changes import Change, between, declared, inventory
 from zonemesh.review.report import Report

@@ -10,18 +10,11 @@ _IDENTITY = "identity.cp.ei.telekom.de/v1"
 Document = dict[str, Any]
 
 
-def status_of(status: Status) -> Document:
-    """The specification's status. Its condition has no time, so that equal manifests give equal output."""
-    message = "; ".join(filter(None, (status.message, status.remedy)))
-    condition = {"type": "Ready", "status": str(status.ready), "reason": status.reason, "message": message}
-    return {**status.fields, "conditions": [condition]}
-
-
 def render(manifests: m.Manifests, topology: Topology) -> Iterator[Document]:
     """As they stand once every stack is deployed. Secrets in clear text are masked."""
     statuses = {id(status.origin): status for status in topology.statuses}
     for one in manifests.all:
-        yield one.document() | {"status": status_of(statuses.get(id(one)) or Status(one, None, {}))}
+        yield one.document() | {"status": (statuses.get(id(one)) or Status(one, None, {})).document()}
     yield from _derived(topology)
     for subscription in topology.subscriptions:
         yield dict(subscription.payload)
@@ -39,7 +32,7 @@ def _derived(topology: Topology) -> Iterator[Document]:
             "kind": kind,
             "metadata": {"name": name, "namespace": topology.zones[zone].namespace, "labels": labels},
             "spec": spec,
-            "status": status_of(Status(origin, zone, fields)),
+            "status": Status(origin, zone, fields).document(),
         }
 
     for realm in topology.realms:

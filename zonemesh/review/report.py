@@ -59,6 +59,8 @@ class Report:
     """Op, type and name of the Pulumi resources that are no entities."""
     notes: Sequence[str] = ()
     warnings: Sequence[Problem] = ()
+    complete: bool = True
+    """False where the preview of a stack failed."""
 
     @property
     def changed(self) -> bool:
@@ -66,6 +68,8 @@ class Report:
 
     @property
     def summary(self) -> str:
+        if not self.complete:
+            return "The preview failed, so this is not all that would change."
         if not self.changes:
             return "Nothing changes in Kong, Keycloak or Horizon." if self.changed else "No changes."
         ops = Counter(change.op for change in self.changes)

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from zonemesh.errors import Failure
-from zonemesh.providers import http
 from zonemesh.sandbox import tools
 from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, free_url, listens
+from zonemesh.servers import http
 
 
 def start(folder: Path, contexts: Collection[str]) -> None:
@@ -75,19 +75,3 @@ def _start(server: Server) -> None:
     server.wait_until(is_ready)
     options = "controllers=namespace", "secure-port=0", "leader-elect=false"
     run("kube-controller-manager", *options, f"kubeconfig={kubeconfig}")
-
-
-class Cluster:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def start(self) -> None:
-        start(self.folder, ())
-
-    def serve_as(self, contexts: Collection[str]) -> None:
-        start(self.folder, contexts)
-
-    def client(self) -> object:
-        from importlib import import_module
-
-        return import_module("tests.servers").cluster_client(self.folder / "kubeconfig")

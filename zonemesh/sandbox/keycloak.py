@@ -14,9 +14,9 @@ from urllib.parse import urlsplit
 lazy import tarfile
 
 from zonemesh.errors import Failure
-from zonemesh.providers import http
 from zonemesh.sandbox import tools
 from zonemesh.sandbox.processes import LOOPBACK, Server, free_url, listens, port_of, temporary
+from zonemesh.servers import http
 
 VERSION = "26.7.3"
 ADMIN = "admin"

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 from urllib.parse import unquote
 
 from zonemesh.errors import Failure
-from zonemesh.providers.http import Reply, Server, Token, segment
 from zonemesh.providers.resource import UNKNOWN, Props, Resource, Values
 from zonemesh.sandbox import keycloak_fields as table
+from zonemesh.servers.http import Reply, Server, Token, segment
 lazy from zonemesh.providers.base import serve
 
 _BOOKKEEPING = ("__defaults", "__meta")

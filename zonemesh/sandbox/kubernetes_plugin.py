@@ -10,9 +10,9 @@ from typing import Any
 
 from zonemesh.errors import Failure
 from zonemesh.providers.base import serve
-from zonemesh.providers.http import Server, segment
-from zonemesh.providers.resource import Props, Resource, Values
+from zonemesh.providers.resource import Props, Resource, Values, changed_keys
 from zonemesh.sandbox import cluster
+from zonemesh.servers.http import Server, segment
 
 _MANAGER = "pulumi-kubernetes"
 
@@ -40,7 +40,7 @@ class Kind(Resource):
         return news
 
     def diff(self, olds: Props, inputs: Props, news: Props) -> Iterable[str]:
-        for key in super().diff(olds, inputs, news):
+        for key in changed_keys(inputs, news):
             yield "immutable data" if key == "data" and not self.mutates else key
         yield from (
             f"metadata.{k}" for k in ("name", "namespace") if inputs["metadata"].get(k) != news["metadata"].get(k)
@@ -91,4 +91,4 @@ def resources(config: Values) -> dict[str, Resource]:
 
 
 if __name__ == "__main__":
-    serve(resources, version=version("pulumi-kubernetes"))
+    serve(resources, version=version("pulumi-kubernetes"), replaces=("clusterIdentifier",))

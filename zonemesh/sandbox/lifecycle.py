@@ -15,15 +15,14 @@ import psutil
 from filelock import FileLock, Timeout
 
 from zonemesh import entities, manifests, topology
+from zonemesh.deploy.workspace import project_of
 from zonemesh.errors import Failure
-from zonemesh.operate.workspace import users_project
-from zonemesh.sandbox import cluster, keycloak, place, processes, project, stand_ins
+from zonemesh.sandbox import cluster, keycloak, place, processes, project, rehearsal, stand_ins
 from zonemesh.sandbox.needs import Needs
 from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, free_url, listens, port_of
 from zonemesh.sandbox.relocation import Addresses
 from zonemesh.sandbox.tools import say
-lazy from zonemesh.operate.runs import deploy
-lazy from zonemesh.operate.state import pulumi
+lazy from zonemesh.deploy.runs import deploy
 
 RealKongs = Mapping[str, tuple[str, int]]
 """By gateway, the Admin API's URL and the port that takes traffic."""
@@ -35,7 +34,7 @@ def up(source: Path, kongs: RealKongs, plugins: str | None = None) -> Addresses:
     needs = Needs(declared, entities.build(declared, topology.build(declared)).topology)
     if unknown := kongs.keys() - needs.topology.gateways.keys():
         raise Failure(f"--kong: no gateway {min(unknown)}; there are {', '.join(needs.topology.gateways)}")
-    root, environment = users_project(source), needs.topology.environment
+    root, environment = project_of(source), needs.topology.environment
     folder = place.folder_for(root)
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
@@ -52,7 +51,7 @@ def up(source: Path, kongs: RealKongs, plugins: str | None = None) -> Addresses:
                 project.create(folder, root, plugins)
                 project.link(folder / "project" / "stacks" / environment, source.resolve())
                 os.environ.update(place.exports(folder))
-                addresses = Addresses.read(folder) if running else Addresses(official=bool(plugins))
+                addresses = Addresses.read(folder) if running else Addresses()
                 _deploy(folder, source, needs, addresses, kongs)
                 return addresses
     except Timeout:
@@ -64,12 +63,12 @@ def _deploy(folder: Path, source: Path, needs: Needs, addresses: Addresses, kong
     pool = ThreadPoolExecutor()
     try:
         starting = _start_keycloaks(folder, needs, addresses)
-        known = bool(addresses.kongs)
-        lost = _start_stand_ins(folder, needs, addresses, kongs)
+        _start_stand_ins(folder, needs, addresses, kongs)
         addresses.write(folder)
         ready = [pool.submit(_await_keycloak, server, url, addresses) for server, url in starting.items()]
 
-        pulumi(folder / "project", "stack", "select", "--create", "--", needs.topology.environment)
+        workspace = rehearsal.workspace(folder, source)
+        workspace.cli.output("stack", "select", "--create", "--", needs.topology.environment)
         if needs.contexts:
             say("Starting the Kubernetes API")
             cluster.start(folder, needs.contexts)
@@ -77,7 +76,7 @@ def _deploy(folder: Path, source: Path, needs: Needs, addresses: Addresses, kong
             future.result()
         needs.furnish(addresses)
         say(f"Servers ready after {time.monotonic() - began:.1f} s. Deploying with Pulumi")
-        deploy(source, refresh=known and lost)
+        deploy(workspace)
     except BaseException:
         for child in set(psutil.Process().children()) - ours:  # Pulumi, which would go on with its run
             with suppress(psutil.NoSuchProcess):
@@ -108,8 +107,7 @@ def _await_keycloak(server: Server, url: str, addresses: Addresses) -> None:
     started.set_password(addresses.password)
 
 
-def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: RealKongs) -> bool:
-    """Whether a server is now empty, so that Pulumi's state may claim too much."""
+def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: RealKongs) -> None:
     started: dict[Server, int] = {}
 
     def serve(kind: str, name: str, admission: stand_ins.Admission, url: str, *more: int) -> None:
@@ -134,4 +132,3 @@ def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: Re
     for server, port in started.items():
         server.wait_until(partial(listens, port))
     addresses.settle = bool(addresses.real_kongs)
-    return bool(started or kongs)

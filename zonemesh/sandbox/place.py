@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from zonemesh.operate.workspace import SANDBOX, in_sandbox
+from zonemesh.cli.workspace import SANDBOX
 from zonemesh.sandbox import processes, project, tools
 
 _FILE = "origin.json"
@@ -13,7 +13,7 @@ _FILE = "origin.json"
 
 def folder_for(source: Path) -> Path:
     """One sandbox for each project, always in the same place, so a shell's exports outlast `down` and `up`."""
-    if in_sandbox():
+    if os.environ.get(SANDBOX):
         return Path(os.environ[SANDBOX])
     return tools.cache().resolve() / "sandboxes" / hashlib.sha256(bytes(source)).hexdigest()[:12]
 
@@ -31,7 +31,7 @@ def origin(folder: Path) -> dict[str, str]:
 
 def current() -> Path | None:
     """This shell's sandbox, else that of the nearest project, else the one that was started from here."""
-    if in_sandbox():
+    if os.environ.get(SANDBOX):
         return folder if origin(folder := Path(os.environ[SANDBOX])) else None
     here = Path.cwd()
     of_projects = (folder_for(candidate) for candidate in (here, *here.parents))

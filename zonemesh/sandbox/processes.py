@@ -113,7 +113,5 @@ def temporary(folder: Path, *, keep: bool = False) -> Iterator[None]:
         cleaner.communicate(b"\n" if keep else b"")
 
 
-guarded = temporary
-
 if __name__ == "__main__":
     remove(Path(sys.argv[1]))

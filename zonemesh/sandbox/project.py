@@ -10,9 +10,11 @@ from pathlib import Path
 
 import yaml
 
-from zonemesh.operate.workspace import project_settings
+from zonemesh.deploy.workspace import project_settings
 from zonemesh.sandbox import tools
 
+MAIN = "_in_sandbox.py"
+"""Starts the user's program with the sandbox's addresses."""
 DOWNLOAD = "download"
 """In place of a folder of official plugins: Pulumi fetches them."""
 _STAND_INS = {"keycloak": "zonemesh.sandbox.keycloak_plugin", "kubernetes": "zonemesh.sandbox.kubernetes_plugin"}
@@ -41,9 +43,11 @@ def create(folder: Path, source: Path, plugins: str | None = None) -> None:
             shutil.copytree(entry, project / entry.name, dirs_exist_ok=True)
         elif not entry.name.startswith((".", "Pulumi.")) and entry.name not in ("stacks", "venv"):
             link(project / entry.name, entry)
-    ours = {key: value for key, value in project_settings(source).items() if key in ("name", "main", "plugins")}
-    runtime = {"name": "python", "options": {"toolchain": "pip"}}
-    (project / "Pulumi.yaml").write_text(yaml.safe_dump({**ours, "runtime": runtime, "stackConfigDir": "stacks"}))
+    settings = project_settings(source)
+    (project / MAIN).write_text(f"from zonemesh.sandbox.rehearsal import run\n\nrun({settings.get('main', '.')!r})\n")
+    ours = {key: value for key, value in settings.items() if key in ("name", "plugins")}
+    ours |= {"runtime": {"name": "python", "options": {"toolchain": "pip"}}, "main": MAIN, "stackConfigDir": "stacks"}
+    (project / "Pulumi.yaml").write_text(yaml.safe_dump(ours))
     _install(folder / "home" / "plugins", plugins)
     enter = _ENTER.format(sandbox=shlex.quote(str(folder)), source=shlex.quote(str(source)))
     # Each run lists Python's packages to learn which plugins to fetch. With none to fetch, that time is saved.

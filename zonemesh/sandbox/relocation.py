@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from zonemesh import manifests as m
 from zonemesh.manifests.scalars import Duration
-from zonemesh.operate.workspace import ADDRESSES
 
+ADDRESSES = "addresses.json"
 GATEWAYS = "_gateways"
 """In place of a zone's name: the Keycloak that stands for the issuers of Gateways outside any zone."""
 
@@ -55,8 +55,6 @@ class Addresses:
     horizons: dict[str, str] = field(default_factory=dict)
     settle: bool = False
     """Keep the manifests' settle time, which only a real Kong needs."""
-    official: bool = False
-    """Keep the manifests' choice of Kong plugin, since the official ones are at hand."""
 
     @classmethod
     def read(cls, folder: Path) -> Addresses:
@@ -117,8 +115,7 @@ class Addresses:
                 return _with(manifest, spec=_with(route, hostnames=hostnames, security=security))
             case m.Settings(spec=settings):
                 settle_time = settings.settle_time if self.settle else Duration("0s")
-                plugin = settings.kong_plugin if self.official else "zonemesh"
-                return _with(manifest, spec=_with(settings, settle_time=settle_time, kong_plugin=plugin))
+                return _with(manifest, spec=_with(settings, settle_time=settle_time))
         return manifest
 
     def _zone(self, zone: str, spec: m.ZoneSpec) -> m.ZoneSpec:

@@ -20,7 +20,7 @@ import jwt
 
 from zonemesh.errors import Failure
 from zonemesh.manifests.scalars import is_loopback
-from zonemesh.providers.http import Server
+from zonemesh.servers.http import Server
 
 type Admit = Callable[[Mapping[str, str]], bool]
 type Reply = tuple[int, Any]

@@ -8,20 +8,21 @@ from pathlib import Path
 
 from zonemesh import manifests as m
 from zonemesh.cli.commands.trace import show
+from zonemesh.cli.workspace import SANDBOX
+from zonemesh.deploy.secrets import Stores
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
-from zonemesh.estate import read
-from zonemesh.operate.secrets import revealer
-from zonemesh.operate.workspace import in_sandbox
-from zonemesh.providers.http import Server, Token
 from zonemesh.review.evaluate import decode
 from zonemesh.review.trace import Leg, Tracer
+from zonemesh.sandbox import rehearsal
+from zonemesh.servers.http import Server, Token
 
 
 def tour(folder: Path) -> None:
-    if not in_sandbox():
+    if not (home := os.environ.get(SANDBOX)):
         raise Failure('the tour needs a sandbox: run `zonemesh sandbox up DIR`, then eval "$(zonemesh sandbox env)"')
-    estate = read(folder)
+    workspace = rehearsal.workspace(Path(home), folder)
+    estate = workspace.estate()
     print("\nZones")
     for zone in estate.topology.zones.values():
         links = zone.api.links
@@ -32,7 +33,7 @@ def tour(folder: Path) -> None:
     publisher = publish.journey.hops[0].verdict.claims
     zone_name = estate.topology.gateways[publish.journey.hops[0].gateway].zone
     client = next(c for c in estate.topology.clients if (c.zone, c.client_id) == (zone_name, publisher["azp"]))
-    secret = revealer(folder, estate)(client.secret)
+    secret = Stores(workspace, estate).value(client.secret)
     token = Token.of_client(f"Keycloak of zone {client.zone}", client.token_url, client.client_id, secret).get()
     print(f"\nA real token of {client.client_id}, from the Keycloak of {client.zone}")
     for name in ("iss", "azp", "clientId", "originZone", "originStargate"):

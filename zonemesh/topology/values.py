@@ -189,6 +189,12 @@ class Status:
     application: m.Application | None = None
     """The Application that it is, or that provides or requests it."""
 
+    def document(self) -> dict[str, Any]:
+        """The specification's status. Its condition has no time, so that equal manifests give equal output."""
+        message = "; ".join(filter(None, (self.message, self.remedy)))
+        condition = {"type": "Ready", "status": str(self.ready), "reason": self.reason, "message": message}
+        return {**self.fields, "conditions": [condition]}
+
 
 @dataclass(frozen=True, slots=True)
 class Request:

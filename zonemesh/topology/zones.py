@@ -10,7 +10,7 @@ from zonemesh.manifests.base import key_of
 from zonemesh.manifests.scalars import is_loopback
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Draft, Ref
-from zonemesh.topology.values import Client, Gateway, KeycloakAdmin, Links, Preset, Realm, ResolvedZone
+from zonemesh.topology.values import Client, Gateway, GatewayRoute, KeycloakAdmin, Links, Preset, Realm, ResolvedZone
 
 ROVER = "rover"
 """The internal realm, and the client in it with which gateways are configured."""
@@ -175,6 +175,12 @@ def _gateway(draft: Draft, zone: ResolvedZone, index: int, rover: Client, realms
         "consumer": draft.ref(consumer, zone.name),
         "types": sorted({preset.type for preset in presets}),
     }
+
+
+def is_own_route(route: GatewayRoute) -> bool:
+    """Whether it is one of the open routes that every gateway has, to the issuer service or for health probes."""
+    target = route.spec.backend.upstreams[0]
+    return route.origin.kind == "Zone" and f"{target.scheme}://{target.hostname}:{target.port}" in _ISSUER_SERVICE
 
 
 def _managed_routes(draft: Draft, zone: ResolvedZone) -> list[Ref]:

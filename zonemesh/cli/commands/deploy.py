@@ -2,25 +2,34 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from zonemesh.cli.commands import AsJson, Changes, ExitCode, Folder, Yes, print_json
 from zonemesh.cli.commands.plan import AsMarkdown, show
+from zonemesh.cli.workspace import workspace_of
 from zonemesh.errors import Failure
-
-if TYPE_CHECKING:
-    from zonemesh.operate.runs import Runs
+lazy from zonemesh.audit.verify import quick
+lazy from zonemesh.cli.progress import showing, summary, summary_json
+lazy from zonemesh.deploy.environment import Stacks
+lazy from zonemesh.deploy.peers import WITHOUT
+lazy from zonemesh.deploy.runs import Runs
+lazy from zonemesh.desired.pending import still_open
+lazy from zonemesh.desired.refusals import CONFIRM
+lazy from zonemesh.desired.stacks import Stack
+lazy from zonemesh.review.preview import report
 
 OneZone = Annotated[str | None, typer.Option("--zone", metavar="ZONE", help="Act on this zone's stack only.")]
 Without = Annotated[
     list[str] | None,
     typer.Option("--without", metavar="ZONE", help="Do not read this zone's stack; use what was last known of it."),
 ]
-Everything = Annotated[bool, typer.Option("--all", help="Also run the stacks that are up to date.")]
-Refresh = Annotated[bool, typer.Option("--refresh", help="Read the servers first. Implies --all.")]
+Refresh = Annotated[bool, typer.Option("--refresh", help="Also read Kubernetes, which only a refresh does.")]
 SecretsProvider = Annotated[
     str | None, typer.Option(metavar="URL", help="For stacks that are created; as in `pulumi stack init`.")
 ]
@@ -35,18 +44,16 @@ def preview(
     folder: Folder,
     zone: OneZone = None,
     without: Without = None,
-    everything: Everything = False,
     refresh: Refresh = False,
     markdown: AsMarkdown = False,
     as_json: AsJson = False,
     exit_code: ExitCode = False,
-    secrets_provider: SecretsProvider = None,
 ) -> None:
-    """Show what `up` would change, from Pulumi's preview of each affected stack.
+    """Show what `up` would change, from Pulumi's preview of each stack.
 
     Example: zonemesh preview stacks/prod --markdown
     """
-    runs = _runs(folder, zone, without, everything, refresh, secrets_provider)
+    runs = _runs(folder, zone, without, refresh)
     changes = _preview(runs, "json" if as_json else "markdown" if markdown else "terminal")
     runs.raise_failures()
     if exit_code and changes:
@@ -58,7 +65,6 @@ def up(
     yes: Yes = False,
     zone: OneZone = None,
     without: Without = None,
-    everything: Everything = False,
     refresh: Refresh = False,
     confirm_removal: Annotated[
         bool, typer.Option("--confirm-removal", help="Allow removing a zone or a large share of a stack.")
@@ -66,44 +72,28 @@ def up(
     as_json: AsJson = False,
     secrets_provider: SecretsProvider = None,
 ) -> None:
-    """Deploy an environment: each stack that has changes, receivers before senders.
+    """Deploy each stack of an environment, receivers before senders.
 
     Example: zonemesh up stacks/prod --yes
     """
-    runs = _runs(folder, zone, without, everything, refresh, secrets_provider)
-
-    from concurrent.futures import ThreadPoolExecutor
-    from dataclasses import replace
-
-    from zonemesh.cli.progress import showing
-    from zonemesh.operate.guards import CONFIRM
-    from zonemesh.operate.state import stacks_in_use
-    from zonemesh.operate.workspace import configured
-
-    fleet = runs.fleet
+    runs = _runs(folder, zone, without, refresh)
+    stacks, runs.secrets_provider = runs.stacks, secrets_provider
     if confirm_removal:
-        runs.env = {CONFIRM: fleet.environment}
-    due = runs.check()
-    # Listing the stacks reads them all, which an incident may not allow. A zone that leaves makes a stack due.
-    listing = not (zone or without) and (due or fleet.abandoned(configured(fleet.project, fleet.environment)))
-    in_use = ThreadPoolExecutor(1).submit(stacks_in_use, fleet.project) if listing else None
-    if due:
-        if not yes:
-            _preview(replace(runs), "terminal")
-            typer.confirm(f"Deploy {fleet.environment}?", abort=True, err=True)
-        with showing(runs):
-            runs.up()
+        runs.env = {CONFIRM: stacks.environment}
+    runs.check()
+    if not yes and _preview(replace(runs), "terminal"):
+        typer.confirm(f"Deploy {stacks.environment}?", abort=True, err=True)
+    with showing(runs):
+        runs.up()
 
-    notes = runs.notes()
-    if ran := [zone for s in runs.stacks if runs.outcomes[s.name].result == "done" for zone in s.zones]:
-        from zonemesh.operate.verify import quick
-
-        notes += quick(folder, fleet.estate, ran)
-    for name in fleet.abandoned(in_use.result() if in_use and not in_use.exception() else ()):
-        notes.append(
-            f"zone {name} has left the manifests but is still deployed: zonemesh destroy {folder} --zone {name}"
-        )
-    if blocked := sum(not status.ready for status in fleet.estate.topology.statuses):
+    notes = [*runs.notes(), *_not_in_force(runs)]
+    if changed := [z for s in runs.chosen if (o := runs.outcomes[s.name]).changes and not o.error for z in s.zones]:
+        notes += quick(stacks.workspace, stacks.estate, changed)
+    with suppress(Failure):  # Listing the stacks reads them all, which an incident may not allow.
+        for name in stacks.abandoned(() if zone or without else stacks.workspace.cli.stacks(in_use=True)):
+            fix = f"zonemesh destroy {folder} --zone {name}"
+            notes.append(f"zone {name} has left the manifests but is still deployed: {fix}")
+    if blocked := sum(not status.ready for status in stacks.estate.topology.statuses):
         notes.append(f"{blocked} blocked and not deployed; `zonemesh status {folder}` says why")
     _finish(runs, as_json, notes)
 
@@ -113,16 +103,10 @@ def destroy(folder: Folder, yes: Yes = False, zone: OneZone = None, as_json: AsJ
 
     Example: zonemesh destroy stacks/prod --zone retired
     """
-    from zonemesh.cli.progress import showing
-    from zonemesh.operate.fleet import Fleet
-    from zonemesh.operate.runs import Runs
-    from zonemesh.operate.stacks import Stack
-    from zonemesh.operate.state import stacks_in_use
-
-    fleet = Fleet(folder)
-    gone = fleet.abandoned(stacks_in_use(fleet.project))
-    abandoned = [Stack(f"{fleet.environment}.{name}", (name,), ()) for name in gone if zone in (None, name)]
-    runs = Runs(fleet, abandoned if zone and abandoned else [*abandoned, *fleet.stacks(zone)])
+    stacks = Stacks(workspace_of(folder))
+    gone = stacks.abandoned(stacks.workspace.cli.stacks(in_use=True))
+    abandoned = [Stack(f"{stacks.environment}.{name}", (name,)) for name in gone if zone in (None, name)]
+    runs = Runs(stacks, abandoned if zone and abandoned else [*abandoned, *stacks.chosen(zone)])
     if not yes:
         typer.confirm(f"Destroy {', '.join(runs.outcomes)}?", abort=True, err=True)
     with showing(runs):
@@ -130,41 +114,34 @@ def destroy(folder: Folder, yes: Yes = False, zone: OneZone = None, as_json: AsJ
     _finish(runs, as_json, [])
 
 
-def _runs(
-    folder: Path, zone: str | None, without: list[str] | None, everything: bool, refresh: bool, provider: str | None
-) -> Runs:
-    from zonemesh.operate.workspace import head_start
-
-    reader = None if zone or without else head_start(folder)
-
-    from zonemesh.operate.fleet import Fleet
-    from zonemesh.operate.peers import WITHOUT
-    from zonemesh.operate.runs import Runs
-
+def _runs(folder: Path, zone: str | None, without: list[str] | None, refresh: bool) -> Runs:
     if without:
         os.environ[WITHOUT] = ",".join(without)
-    fleet = Fleet(folder, reader)
-    if unknown := set(without or ()) - fleet.peers:
+    stacks = Stacks(workspace_of(folder))
+    if unknown := set(without or ()) - stacks.peers:
         raise Failure(f"--without names no zone that has a stack of its own: {', '.join(sorted(unknown))}")
-    return Runs(fleet, fleet.stacks(zone), everything, refresh, secrets_provider=provider)
+    return Runs(stacks, stacks.chosen(zone), refresh)
+
+
+def _not_in_force(runs: Runs) -> Iterator[str]:
+    """The access that the manifests take away, and that a stack which did not run, or failed, still grants."""
+    for stack in runs.stacks.chosen():
+        if stack.name not in runs.outcomes or runs.outcomes[stack.name].error:
+            with suppress(Failure):
+                yield from still_open(stack.name, runs.stacks.pending(stack))
 
 
 def _preview(runs: Runs, form: str) -> bool:
-    from zonemesh.cli.progress import showing
-    from zonemesh.review.preview import report
-
     with showing(runs):
         runs.preview()
     steps = [step for outcome in runs.outcomes.values() for step in outcome.steps]
     failed = [f"The preview of stack {name} failed." for name, outcome in runs.outcomes.items() if outcome.error]
-    found = report(steps, runs.fleet.estate, [*failed, *runs.notes()])
+    found = report(steps, runs.stacks.estate, [*failed, *runs.notes()], complete=not failed)
     show(found, form)
-    return found.changed
+    return found.changed or bool(failed)
 
 
 def _finish(runs: Runs, as_json: bool, notes: list[str]) -> None:
-    from zonemesh.cli.progress import summary, summary_json
-
     if as_json:
         print_json({"stacks": summary_json(runs), "warnings": notes})
     else:

@@ -6,9 +6,15 @@ from typing import Annotated
 
 import typer
 
+from zonemesh.audit.findings import Finding
 from zonemesh.cli.commands import AsJson, Changes, Folder, Yes, print_json
+from zonemesh.cli.workspace import workspace_of
 from zonemesh.errors import Failure
-from zonemesh.operate.findings import Finding
+lazy from zonemesh.audit.adopt import adoptable
+lazy from zonemesh.audit.drift import Drift
+lazy from zonemesh.deploy.environment import Stacks
+lazy from zonemesh.deploy.runs import deploy
+lazy from zonemesh.servers.reconcile import ADOPT
 
 
 def register(app: typer.Typer) -> None:
@@ -27,19 +33,11 @@ def drift(
 
     Example: zonemesh drift stacks/prod --exit-code
     """
-    from zonemesh.operate.workspace import head_start
-
     if prune and not fix:
         raise Failure("--prune removes things, so it needs --fix")
-    reader = head_start(folder, decrypt=True)
-
-    from zonemesh import estate
-    from zonemesh.operate.drift import Drift
-
-    seen = Drift(folder, estate.read(folder), reader)
+    seen = Drift(Stacks(workspace_of(folder), decrypt=True))
     fixed = seen.fix(prune) if fix else []
-    findings = seen.findings
-    by_hand, pending = [f for f in findings if f.by_hand], [f for f in findings if not f.by_hand]
+    by_hand, pending = seen.by_hand, seen.undeployed
     sections = {"fixed": fixed, "drift": by_hand, "pending": pending}
     if as_json:
         print_json({**{key: [asdict(f) for f in found] for key, found in sections.items()}, "errors": seen.failures})
@@ -68,12 +66,7 @@ def adopt(
 
     Example: zonemesh adopt stacks/prod
     """
-    from zonemesh import estate
-    from zonemesh.operate.adopt import adoptable
-    from zonemesh.operate.runs import deploy
-    from zonemesh.providers.ownership import ADOPT
-
-    found = adoptable(folder, estate.read(folder))
+    found = adoptable(workspace := workspace_of(folder))
     taken = [finding for finding in found if finding.change != "keep"]
     if as_json:
         print_json({"findings": [asdict(finding) for finding in found]})
@@ -87,9 +80,7 @@ def adopt(
         if not yes:
             typer.confirm("Are the operators stopped? Take these over and deploy the manifests?", abort=True, err=True)
         typer.echo("Deploying...", err=True)
-        deploy(folder, refresh=True, env={ADOPT: "1"})
-        if any(finding.kind == "client" for finding in taken):
-            deploy(folder, everything=True)  # An import leaves a client's expiry out of the state.
+        deploy(workspace, {ADOPT: "1"})
         typer.echo(f"Adopted. `zonemesh drift {folder}` shows what is left beside ours.", err=True)
 
 
@@ -99,7 +90,7 @@ def _show(title: str, findings: Iterable[Finding]) -> None:
     for finding in findings:
         if finding.server != server:
             lines.append(f"  {(server := finding.server)}")
-        change = f"{finding.change:8}" if finding.by_hand else ""
+        change = f"{finding.change:8}" if finding.change in ("changed", "removed", "added") else ""
         lines.append(f"    {change}{finding.kind} {finding.name}")
         lines += [f"      {detail}" for detail in finding.details]
     if lines:  # Names come from the servers, and must not steer the terminal.

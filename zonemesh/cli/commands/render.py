@@ -5,7 +5,12 @@ from typing import Annotated
 import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
+from zonemesh.cli.workspace import workspace_of
 from zonemesh.errors import Failure
+lazy from zonemesh import estate as estates
+lazy from zonemesh.deploy.secrets import Stores
+lazy from zonemesh.review import deck as decks
+lazy from zonemesh.review import render as objects
 
 
 def register(app: typer.Typer) -> None:
@@ -24,22 +29,14 @@ def render(
 
     Example: zonemesh render stacks/dev --deck dataplane1-standard
     """
-    from zonemesh import estate as estates
-
     if show_secrets and deck is None:
         raise Failure("--show-secrets has an effect only with --deck; add --deck GATEWAY, or use zonemesh secrets")
     estate = estates.read(folder)
     if deck is None:
-        from zonemesh.review import render as objects
-
         print_json(list(objects.render(estate.manifests, estate.topology)))
         return
 
-    from zonemesh.review import deck as decks
-
     reveal = None
     if show_secrets:
-        from zonemesh.operate.secrets import revealer
-
-        reveal = revealer(folder, estate)
+        reveal = Stores(workspace_of(folder), estate).value
     print_json(decks.deck(estate, deck, reveal))

@@ -1,20 +1,26 @@
 """`zonemesh secrets`."""
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
 from zonemesh.cli.commands import AsJson, Changes, Folder, Yes, print_json
+from zonemesh.cli.table import aligned
+from zonemesh.cli.workspace import SANDBOX, workspace_of
 from zonemesh.errors import Failure
-
-if TYPE_CHECKING:
-    from zonemesh.manifests import Secret
-    from zonemesh.operate.secrets import Stores
+lazy from zonemesh.deploy import secrets_onboarding
+lazy from zonemesh.deploy import secrets_rotation as rotation
+lazy from zonemesh.deploy.environment import Stacks
+lazy from zonemesh.deploy.runs import deploy
+lazy from zonemesh.deploy.secrets import Stores
+lazy from zonemesh.deploy.secrets_expiry import inventory, read_sent, reminders
+lazy from zonemesh.manifests import Secret
 
 Name = Annotated[str, typer.Argument(metavar="SECRET", help="Its path, or steps of it that fit only one secret.")]
 
@@ -28,7 +34,7 @@ class _ListByDefault(TyperGroup):
 def register(app: typer.Typer) -> None:
     about = "List, show, store and rotate secrets.\n\nExample: zonemesh secrets stacks/dev"
     group = typer.Typer(cls=_ListByDefault, help=about, no_args_is_help=True, rich_markup_mode=None)
-    for command in (list_, show, set_, generate, rotate, onboard, remind):
+    for command in (list_, show, set_, generate, rotate, revoke, onboard, remind):
         group.command(command.__name__.rstrip("_"))(command)
     app.add_typer(group, name="secrets")
 
@@ -38,8 +44,6 @@ def list_(folder: Folder, as_json: AsJson = False) -> None:
 
     Example: zonemesh secrets list stacks/dev
     """
-    from zonemesh.operate.secrets_expiry import inventory
-
     entries = [entry.document(time.time()) for entry in inventory(_stores(folder))]
     if as_json:
         return print_json({"secrets": entries})
@@ -49,8 +53,7 @@ def list_(folder: Folder, as_json: AsJson = False) -> None:
         rows.append(
             [entry["path"], entry["source"], entry["made"] or "not deployed", expires, entry["graceEnds"] or "-"]
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return print("\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows))
+    return print("\n".join(aligned(rows)))
 
 
 def show(folder: Folder, name: Name) -> None:
@@ -58,10 +61,9 @@ def show(folder: Folder, name: Name) -> None:
 
     Example: zonemesh secrets show stacks/dev dataplane1/admin/rover
     """
-    from zonemesh.operate.secrets_rotation import current
 
     stores = _stores(folder)
-    print(current(stores, _find(stores, name)))
+    print(rotation.current(stores, _find(stores, name)))
 
 
 def set_(folder: Folder, name: Name) -> None:
@@ -69,14 +71,13 @@ def set_(folder: Folder, name: Name) -> None:
 
     Example: zonemesh secrets set stacks/dev dataplane1/admin/identityProvider
     """
-    from zonemesh.operate.secrets_rotation import store
 
     stores = _stores(folder)
     secret = _find(stores, name)
     value = typer.prompt(secret.path, hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
     if not (value := value.removesuffix("\n").removesuffix("\r")):
         raise Failure("no value came on standard input")
-    store(stores, secret, value)
+    rotation.store(stores, secret, value)
     _say(f"Stored {secret.path}. {_commit(stores, secret)}")
 
 
@@ -85,11 +86,10 @@ def generate(folder: Folder, name: Name) -> None:
 
     Example: zonemesh secrets generate stacks/dev dataplane1/admin/redis
     """
-    from zonemesh.operate.secrets_rotation import first_value
 
     stores = _stores(folder)
     secret = _find(stores, name)
-    print(first_value(stores, secret))
+    print(rotation.first_value(stores, secret))
     _say(f"Stored {secret.path}. {_commit(stores, secret)}")
 
 
@@ -107,19 +107,13 @@ def rotate(
 
     Example: zonemesh secrets rotate stacks/dev dataplane1/admin/rover
     """
-    from zonemesh.operate import secrets_rotation as rotation
-    from zonemesh.operate.runs import deploy
-
     stores = _stores(folder)
     secret = _find(stores, name)
     zone = rotation.zone_administered_by(stores, secret)
     if not (secret.generated or zone or installed):
         print(rotation.prepare(stores, secret))
         return _say("The old password stays in use. Give this one to the server, then run this again with --installed.")
-    if not yes and not sys.stdin.isatty():
-        raise Failure("there is no terminal to ask on: add --yes")
-    if not yes:
-        typer.confirm(f"Rotate {secret.path}{' and deploy all pending changes' * up}?", abort=True, err=True)
+    _confirm(stores, f"Rotate {secret.path}", yes, up)
     if zone:
         rotation.rotate_admin_password(stores, zone)
     elif secret.generated:
@@ -129,11 +123,43 @@ def rotate(
     _say(_commit(stores, secret))
     if not up:
         return _say(f"`zonemesh up {folder}` finishes the rotation.")
+    return _deploy(stores, secret, "Rotated")
+
+
+def revoke(folder: Folder, name: Name, yes: Yes = False) -> None:
+    """Replace a client secret that has leaked, and deploy. Its old values stop working at once.
+
+    Example: zonemesh secrets revoke stacks/dev shop--storefront
+    """
+    stores = _stores(folder)
+    if not (secret := _find(stores, name)).generated:
+        raise Failure(f"{secret.path} is no client secret, so it has no grace period: use `zonemesh secrets rotate`")
+    _confirm(stores, f"Revoke {secret.path}", yes, up=True)
+    rotation.revoke(stores, secret)
+    _say(_commit(stores, secret))
+    _deploy(stores, secret, "Revoked")
+    _say("Tokens that Keycloak has issued already work until they expire.")
+
+
+def _confirm(stores: Stores, question: str, yes: bool, up: bool) -> None:
+    if up:
+        stacks = Stacks(stores.workspace)
+        for one in (one for stack in stacks.chosen() for one in stacks.pending(stack)):
+            _say(f"This also deploys: {one.item} in {one.server}, {one.step}")
+    if not yes and not sys.stdin.isatty():
+        raise Failure("there is no terminal to ask on: add --yes")
+    if not yes:
+        typer.confirm(f"{question}{' and deploy' * up}?", abort=True, err=True)
+
+
+def _deploy(stores: Stores, secret: Secret, done: str) -> None:
     try:
-        deploy(folder)
+        deploy(stores.workspace)
     except Failure as failure:
-        raise Failure(f"{failure}\nOnce that is mended, `zonemesh up {folder}` finishes the rotation.") from None
-    return _say(f"Rotated {secret.path}.")
+        fix = f"Once that is mended, `zonemesh up {stores.workspace.folder}` finishes the rotation."
+        raise Failure(f"{failure}\n{fix}") from None
+    (until,) = (entry.document(time.time())["graceEnds"] for entry in inventory(stores) if entry.secret == secret)
+    _say(f"{done} {secret.path}. The old value {f'works until {until}' if until else 'no longer works'}.")
 
 
 def onboard(folder: Folder) -> None:
@@ -141,8 +167,8 @@ def onboard(folder: Folder) -> None:
 
     Example: zonemesh secrets onboard stacks/dev
     """
-    from zonemesh.operate import secrets_onboarding
-
+    if os.environ.get(SANDBOX):
+        raise Failure("this would point your manifests at the sandbox's throw-away config: use a shell outside it")
     moved = False
     for path in secrets_onboarding.onboard(_stores(folder)):
         moved = True
@@ -163,8 +189,6 @@ def remind(
 
     Example: zonemesh secrets remind stacks/dev --json --exit-code
     """
-    from zonemesh.operate.secrets_expiry import inventory, read_sent, reminders
-
     stores, history = _stores(folder), read_sent(sent) if sent else {}
     found = list(reminders(stores, inventory(stores), history, time.time()))
     if as_json:
@@ -184,10 +208,8 @@ def remind(
 
 
 def _stores(folder: Path) -> Stores:
-    from zonemesh import estate
-    from zonemesh.operate.secrets import Stores
-
-    return Stores(folder, estate.read(folder))
+    workspace = workspace_of(folder)
+    return Stores(workspace, workspace.estate())
 
 
 def _find(stores: Stores, name: str) -> Secret:
@@ -196,7 +218,9 @@ def _find(stores: Stores, name: str) -> Secret:
     if len(fitting) > 1:
         raise Failure("\n  ".join([f"{name!r} fits {len(fitting)} secrets, such as:", *(s.path for s in fitting[:10])]))
     if not fitting:
-        raise Failure(f"no secret's path has {name!r} in it: `zonemesh secrets list {stores.folder}` shows them")
+        raise Failure(
+            f"no secret's path has {name!r} in it: `zonemesh secrets list {stores.workspace.folder}` shows them"
+        )
     return fitting[0]
 
 

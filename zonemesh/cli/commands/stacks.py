@@ -7,6 +7,11 @@ import typer
 
 from zonemesh.cli.commands import Folder, Yes
 from zonemesh.cli.commands.deploy import SecretsProvider
+from zonemesh.cli.workspace import workspace_of
+lazy from zonemesh.deploy import surgery
+lazy from zonemesh.deploy.environment import Stacks
+lazy from zonemesh.deploy.peers import live_contracts
+lazy from zonemesh.manifests import snapshot_of
 
 
 def register(app: typer.Typer) -> None:
@@ -19,16 +24,13 @@ def move(folder: Folder, yes: Yes = False, secrets_provider: SecretsProvider = N
 
     Example: zonemesh move stacks/dev
     """
-    from zonemesh.operate import surgery
-    from zonemesh.operate.fleet import Fleet
-
-    fleet = Fleet(folder)
-    moves = surgery.moves(fleet)
+    stacks = Stacks(workspace_of(folder))
+    moves = surgery.moves(stacks)
     for zone, (source, target) in moves.items():
         print(f"zone {zone}: {source} -> {target}")
     if moves and not yes:
         typer.confirm("Move? No other run may be under way.", abort=True, err=True)
-    surgery.move(fleet, secrets_provider)
+    surgery.move(stacks, secrets_provider)
     print(f"Moved. Next: zonemesh up {folder}" if moves else "The state already fits the layout.")
 
 
@@ -37,13 +39,10 @@ def forget(folder: Folder, zone: Annotated[str, typer.Argument(metavar="ZONE")],
 
     Example: zonemesh forget stacks/prod flooded
     """
-    from zonemesh.operate import surgery
-    from zonemesh.operate.fleet import Fleet
-
-    fleet = Fleet(folder)
+    stacks = Stacks(workspace_of(folder))
     if not yes:
         typer.confirm(f"Forget zone {zone}? Whatever its servers still hold stays there.", abort=True, err=True)
-    surgery.forget(fleet, zone)
+    surgery.forget(stacks, zone)
     print(f"Forgot zone {zone}. Next: zonemesh up {folder}")
 
 
@@ -52,10 +51,7 @@ def contracts(folder: Folder) -> None:
 
     Example: zonemesh contracts stacks/prod
     """
-    from zonemesh.manifests import snapshot_of
-    from zonemesh.operate.peers import live_contracts
-
-    for zone, contract in live_contracts(folder).items():
+    for zone, contract in live_contracts(workspace_of(folder)).items():
         if contract is None:
             print(f"{zone}: its stack exports no contract yet")
             continue

@@ -7,8 +7,9 @@ import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.cli.table import aligned
+from zonemesh.cli.workspace import workspace_of
 lazy from zonemesh import estate as estates
-lazy from zonemesh.operate import deployed as stacks
+lazy from zonemesh.audit.deployed import deployed
 lazy from zonemesh.review.status import Choice, rows
 
 
@@ -29,10 +30,11 @@ def status(
 
     Example: zonemesh status stacks/dev --team shop
     """
-    estate, found = estates.read(folder), None
+    workspace = None if offline else workspace_of(folder)
+    estate, found = workspace.estate() if workspace else estates.read(folder), None
     choice = Choice(zone, team, application, blocked)
     choice.check(estate.topology)
-    if not offline and (found := stacks.deployed(folder, estate)) is None:
+    if workspace and (found := deployed(workspace, estate)) is None:
         print("The stacks cannot be read from here, so this follows from the manifests alone.", file=sys.stderr)
     objects = list(rows(estate, choice, found))
     if as_json:

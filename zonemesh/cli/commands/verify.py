@@ -9,7 +9,10 @@ from typing import Annotated
 import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
+from zonemesh.cli.workspace import workspace_of
 from zonemesh.errors import Failure
+lazy from zonemesh.audit import verify as probes
+lazy from zonemesh.desired.stacks import own_zones
 
 
 def register(app: typer.Typer) -> None:
@@ -26,14 +29,11 @@ def verify(
 
     Example: zonemesh verify stacks/prod --zone aws
     """
-    from zonemesh.estate import read
-    from zonemesh.operate import verify as probes
-    from zonemesh.operate.stacks import own_zones
-
-    estate = read(folder)
+    workspace = workspace_of(folder)
+    estate = workspace.estate()
     if unknown := set(zones or ()) - set(own_zones(estate)):
         raise Failure(f"{folder} has no zone {min(unknown)!r}; its zones are {', '.join(own_zones(estate))}")
-    results = probes.verify(folder, estate, sorted(set(zones or ())), thorough=not quick)
+    results = probes.verify(workspace, estate, sorted(set(zones or ())), thorough=not quick)
     failed = sum(result.verdict == "failed" for result in results)
     if as_json:
         print_json({"ok": not failed, "probes": [asdict(result) for result in results]})

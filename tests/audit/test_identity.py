@@ -1,0 +1,110 @@
+import json
+import time
+
+from zonemesh.operate import identity
+from zonemesh.operate.state import State
+
+from tests.one_zone import ROTATION, OneZone, claims, send, up, works
+from zonemesh import estate
+
+SCOPE, PROFILE = "controlplane-claims", "controlplane-secret-rotation"
+
+
+def mapper(name, claim, value):
+    config = {"claim.name": claim, "claim.value": value, "access.token.claim": "true", "id.token.claim": "true"}
+    config |= {"jsonType.label": "String", "userinfo.token.claim": "false"}
+    return {
+        "name": name,
+        "protocol": "openid-connect",
+        "protocolMapper": "oidc-hardcoded-claim-mapper",
+        "config": config,
+    }
+
+
+def install_as_the_operators_do(keycloak, expires):
+    for realm in ("dev", "rover"):
+        settings = {"bruteForceProtected": True, "attributes": {"team": "platform"}}
+        send(keycloak, "POST", "", {"realm": realm, "enabled": True, **settings})
+        mappers = [mapper("controlplane-claim-originZone", "originZone", "north"), mapper("stale", "stale", "yes")]
+        scope = {"id": f"{realm}-scope", "name": SCOPE, "protocol": "openid-connect", "protocolMappers": mappers}
+        send(keycloak, "POST", f"{realm}/client-scopes", scope)
+        send(keycloak, "PUT", f"{realm}/default-default-client-scopes/{realm}-scope")
+    periods = {"expiration-period": 99999, "rotated-expiration-period": 600, "remaining-rotation-period": 99999}
+    executors = [{"executor": "secret-rotation", "configuration": periods}]
+    profiles = [{"name": PROFILE, "executors": executors}, {"name": "theirs", "executors": []}]
+    send(keycloak, "PUT", "dev/client-policies/profiles", {"profiles": profiles})
+    attributes = {"controlplane.secret-rotation": "true", "client.secret.expiration.time": str(expires)}
+    for realm, client_id in (("rover", "rover"), ("dev", "shop--till")):
+        client = {"clientId": client_id, "secret": f"{client_id}-secret", "serviceAccountsEnabled": True}
+        send(keycloak, "POST", f"{realm}/clients", {**client, "attributes": attributes if realm == "dev" else {}})
+
+
+def test_an_operators_keycloak_is_adopted_and_its_drift_repaired(rig, monkeypatch):
+    provider = {"secretRotation": ROTATION, "issuerHostname": "idp.example.com"}
+    zone = OneZone.on(rig, monkeypatch, provider=provider, applications={"till": ""})
+    keycloak, expires = rig.keycloak("north"), int(time.time()) + 5000
+    install_as_the_operators_do(keycloak, expires)
+    keys = send(keycloak, "GET", "dev/keys")["active"]
+
+    refused = up(rig, check=False)
+    assert refused.returncode and "zonemesh adopt" in refused.output and "client shop--till" in refused.output
+    assert keycloak.client("rover", "rover").get("description") is None
+    shown = rig.zonemesh("adopt", rig.folder, "--yes").output
+    assert "keeps its secret" in shown and "removes mapper stale" in shown and "till-secret" not in shown
+    assert rig.changes() == {}
+
+    def assert_as_deployed():
+        token = claims(keycloak, "dev", "shop--till", "shop--till-secret")
+        assert (token["originZone"], token["clientId"], token.get("stale")) == ("north", "shop--till", None)
+        assert token["iss"] == "https://idp.example.com/auth/realms/dev"
+        assert works(keycloak, "rover", "rover", "rover-secret")
+        assert keycloak.client("dev", "shop--till")["attributes"]["client.secret.expiration.time"] == str(expires)
+        profiles = {p["name"]: p for p in send(keycloak, "GET", "dev/client-policies/profiles")["profiles"]}
+        assert profiles[PROFILE]["executors"][0]["configuration"]["expiration-period"] == 720 * 3600
+        assert "theirs" in profiles
+        realm = send(keycloak, "GET", "dev")
+        assert realm["bruteForceProtected"] and realm["attributes"]["team"] == "platform"
+        assert send(keycloak, "GET", "dev/keys")["active"] == keys
+
+    def findings():
+        arguments = rig.folder, estate.read(rig.folder), {"dev": State.read(rig.project, "dev", decrypt=True)}
+        return {(f.change, f.kind, f.name, *f.details) for f in identity.drift(*arguments)}
+
+    assert_as_deployed()
+    send(keycloak, "POST", "dev/clients", {"clientId": "not-ours"})
+    assert findings() == set()
+
+    till = keycloak.client("dev", "shop--till")
+    send(keycloak, "PUT", f"dev/clients/{till['id']}", {**till, "secret": "by-hand", "implicitFlowEnabled": True})
+    send(keycloak, "DELETE", f"dev/clients/{till['id']}/default-client-scopes/dev-scope")
+    send(keycloak, "POST", "dev/client-scopes/dev-scope/protocol-mappers/models", mapper("stale", "stale", "yes"))
+    send(keycloak, "PUT", "dev/client-policies/policies", {"policies": []})
+    realm = send(keycloak, "GET", "dev")
+    send(keycloak, "PUT", "dev", {"attributes": realm["attributes"] | {"frontendUrl": "https://other.example.com"}})
+    send(keycloak, "DELETE", "rover")
+    zone.applications["scale"] = ""
+    zone.write()
+    added = ("added", "realm", "dev", f"mapper stale in scope {SCOPE}")
+    pending = ("pending", "client", "dev/shop--scale", "to add")
+    assert findings() == {
+        ("changed", "client", "dev/shop--till", "implicitFlowEnabled, secret"),
+        ("changed", "realm", "dev", "frontendUrl"),
+        ("removed", "realm", "dev", f"scope {SCOPE} of client shop--till"),
+        ("removed", "realm", "dev", f"{PROFILE}-policy"),
+        ("removed", "realm", "rover"),
+        added,
+        pending,
+    }
+    rig.kong("north-main").admit = lambda headers: True  # the realm comes back with new keys
+    rig.zonemesh("drift", rig.folder, "--fix", check=False)
+    assert findings() == {added, pending}
+    assert keycloak.client("dev", "shop--scale") is None
+
+    del zone.applications["scale"]
+    zone.write()
+    rig.pulumi("up", "--yes", "--skip-preview", "--refresh")
+    assert_as_deployed()
+    assert findings() == set() and keycloak.client("dev", "not-ours")
+    assert json.loads(rig.zonemesh("secrets", rig.folder, "--json").stdout)["secrets"][0]["expires"] == time.strftime(
+        "%Y-%m-%dT%H:%M:%SZ", time.gmtime(expires)
+    )

@@ -1,0 +1,1 @@
+"""What the servers really hold: drift, adoption and probes."""

@@ -1,0 +1,1 @@
+"""Stacks, their state and secrets, and runs of the Pulumi CLI."""

@@ -1,1 +1,0 @@
-"""Commands that act on stacks and servers."""
