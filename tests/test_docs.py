@@ -86,7 +86,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_specifications_map_names_tests_that_exist():
     sources = "".join(file.read_text() for file in (ROOT / "tests").rglob("test_*.py"))
-    rows = [line for line in (ROOT / "docs/specification.md").read_text().splitlines() if line.endswith("` |")]
+    rows = [line for line in (ROOT / "tests/specification.md").read_text().splitlines() if line.endswith("` |")]
     named = {name for row in rows for name in re.findall("`(.*?)`", row.split(" | ")[1])}
     assert len(named) > 40
     assert named - set(re.findall(r"def test_(\w+)", sources)) == set()

@@ -15,7 +15,7 @@ KONG_DEFAULTS = {"hash_on": "none", "hash_fallback": "none", "hash_on_cookie_pat
 
 
 def with_our_differences(kong):
-    """Each difference that docs/departures.md lists for these scenarios, and no other."""
+    """Each difference that docs/adopt.md lists for these scenarios, and no other."""
     through_jumper = {service["name"] for service in kong["services"] if service["path"] == "/proxy"}
     for route in kong["routes"]:
         route["preserve_host"] = route["name"] not in through_jumper
