@@ -109,7 +109,9 @@ def test_while_a_change_waits_either_version_can_be_decided_on(approve, scene, t
     assert ("keeps running" in last) == (running == ["https://notifier.example.com/events"])
 
 
-@pytest.mark.parametrize(("password", "recorded"), [("hunter2", "[secret]"), ("$<env:TILL>", "$<env:TILL>")])
+@pytest.mark.parametrize(
+    ("password", "recorded"), [("hunter2", "[secret]"), ("$<env:TEAM_SHOP__TILL>", "$<env:TEAM_SHOP__TILL>")]
+)
 def test_a_secret_is_recorded_only_as_a_reference(approve, scene, tmp_path, password, recorded):
     scene.of(scene.provider, e.api_exposure, API, approval={})
     security = {"m2m": {"basic": {"username": "till", "password": password}}}

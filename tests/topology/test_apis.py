@@ -228,7 +228,7 @@ def test_an_override_replaces_the_default_limit_as_a_whole(plain):
 
 
 def test_a_remote_subscribers_credentials_reach_the_primary_and_the_secondary(scene):
-    edit(scene.subscription, {"security.m2m.basic": {"username": "till", "password": "$<env:TILL>"}})
+    edit(scene.subscription, {"security.m2m.basic": {"username": "till", "password": "$<env:TEAM_SHOP__PAY__TILL>"}})
     found = routes(scene.build())
     for zone in "north", "south":
         assert {one.spec.security.m2m.basic.username for one in found[zone].same_name} == {"till"}
@@ -301,12 +301,12 @@ def test_a_faulty_exposure_is_refused(scene, changes, path, words):
 
 @pytest.mark.parametrize("path", [API, "/depot/stock-v3", "/Depot/stock_v3"])
 def test_two_apis_of_one_route_name_are_refused(scene, path):
-    second = scene.add(edit(renamed(scene.exposure, "second"), {"apiBasePath": path}))
+    second = scene.add(edit(renamed(scene.exposure, "second"), {"apiBasePath": path}), "depot--stock")
     scene.refuses(second, "spec.apiBasePath", "is taken by")
 
 
 def test_a_second_subscription_of_one_application_is_refused(scene):
-    scene.refuses(scene.add(renamed(scene.subscription, "twice")), "spec.apiBasePath", "is taken by")
+    scene.refuses(scene.add(renamed(scene.subscription, "twice"), "shop--pay"), "spec.apiBasePath", "is taken by")
 
 
 @pytest.mark.parametrize(
@@ -334,6 +334,8 @@ def test_a_failover_preset_on_another_gateway_is_refused(scene):
     scene.refuses(zone, "spec.presets[2].gatewayRef", "must use the gateway of the default API preset")
 
 
-def test_a_limit_in_a_zone_without_redis_is_refused_at_the_exposure(plain):
+def test_a_limit_without_redis_is_an_error_at_home_and_blocks_only_a_subscriber_elsewhere(plain):
     edit(plain.zones["west"], {"redis": GONE})
+    assert "needs Redis, and zone west" in plain.build().status(plain.subscription).message
+    edit(plain.zones["north"], {"redis": GONE})
     plain.refuses(plain.exposure, "spec.traffic.rateLimit", "needs Redis")

@@ -52,8 +52,13 @@ def test_a_secret_that_several_stacks_need_must_be_a_reference(scene):
 
 
 def test_two_applications_with_one_client_id_are_refused(scene):
-    scene.application("b--c", "a", "north")
+    scene.add(e.application("b--c", "a", "north"))
     scene.refuses(scene.application("c", "a--b", "south"), "metadata.name", "client ID 'a--b--c' is taken")
+
+
+def test_a_team_cannot_take_a_client_id_that_reads_as_another_teams(scene):
+    scene.application("d", "a--b", "south")
+    scene.refuses(scene.application("b--c", "a", "north"), "metadata.name", "reads as a client of team a--b")
 
 
 def test_external_ids_are_searched_for_the_pattern_of_their_scheme(scene):
@@ -95,28 +100,3 @@ def test_a_teams_folder_speaks_only_for_that_team(make, path, words):
 def test_a_team_cannot_expose_another_teams_event_type(scene):
     scene.add(e.event_type(TYPE), "logistics")
     scene.refuses(scene.of(scene.till, e.event_exposure, TYPE), "spec.eventType", "belongs to team logistics")
-
-
-@pytest.mark.parametrize(
-    ("reference", "words"),
-    [
-        ("$<env:ESTATE_KEYCLOAK>", "also a secret of Zone"),
-        ("$<config:ledger>", "also a secret of Application 'ledger'"),
-        ("$<k8s:dev--north/depot--ledger--north/clientSecret>", "also a secret of Application 'ledger'"),
-        ("$<k8s:dev--north/rover-north-primary/clientSecret>", "also a secret of Zone"),
-        ("$<config:zones/north/admin/identityProvider/password>", "platform's own"),
-        ("$<config:aws:secretKey>", "platform's own"),
-        ("$<env:PULUMI_CONFIG_PASSPHRASE>", "platform's own"),
-    ],
-)
-def test_a_team_cannot_have_another_secret_sent_to_its_backend(scene, reference, words):
-    scene.add(e.application("ledger", "depot", "north", secret="$<config:zonemesh:ledger>"))
-    exposure = scene.of(scene.till, e.api_exposure, API)
-    edit(exposure, {"security.m2m.basic": {"username": "till", "password": reference}})
-    scene.refuses(exposure, "spec.security.m2m.basic.password", words)
-
-
-def test_a_team_may_use_its_own_secret_twice(scene):
-    edit(scene.till, {"secret": "$<env:SHOP>"})
-    kiosk = scene.application("kiosk", "shop", "north", secret="$<env:SHOP>")
-    assert scene.build().status(kiosk).ready

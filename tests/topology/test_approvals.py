@@ -246,24 +246,15 @@ def test_a_grant_does_not_pass_to_another_application_with_the_same_client_id(ca
     assert case.outcome() == (PENDING, {})
 
 
-@pytest.mark.parametrize(
-    ("recorded", "sent"),
-    [
-        ("$<env:OLD>", "$<env:OLD>"),
-        ("[secret]", "$<env:NEW>"),
-        ("$<env:NOTIFIER>", "$<env:NEW>"),
-        ("$<env:ESTATE_KEYCLOAK>", "$<env:NEW>"),
-        ("$<env:PULUMI_ACCESS_TOKEN>", "$<env:NEW>"),
-    ],
-)
-def test_a_recorded_spec_cannot_have_other_secrets_sent_to_the_provider(recorded, sent):
-    case = Case("api")
-    edit(case.application, {"secret": "$<env:NOTIFIER>"})
+@pytest.mark.parametrize("recorded", ["[secret]", "$<config:teams/shop/other>", "$<env:ESTATE_KEYCLOAK>"])
+def test_a_recorded_spec_cannot_have_other_secrets_sent_to_the_provider(recorded):
+    case, declared = Case("api"), "$<config:teams/shop/stock>"
     edit(case.subscription, {"security.m2m.client": {"clientId": "shop", "clientSecret": recorded}})
     case.decide("Allow")
-    edit(case.subscription, {"security.m2m.client.clientSecret": "$<env:NEW>", case.scopes: ["b"]})
+    edit(case.subscription, {"security.m2m.client.clientSecret": declared, case.scopes: ["b"]})
     (running,) = case.scene.build().routes("dp2")["depot-stock-v3"].same_name
-    assert (running.spec.security.m2m.client.client_secret.written, running.spec.security.m2m.scopes) == (sent, ("a",))
+    m2m = running.spec.security.m2m
+    assert (m2m.client.client_secret.written, m2m.scopes) == (declared, ("a",))
 
 
 def test_an_approval_that_fits_nothing_is_warned_about_unless_it_bars(case):

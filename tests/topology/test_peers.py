@@ -123,7 +123,7 @@ def test_a_faulty_object_of_a_peer_blocks_only_itself(north, west, document):
 
 
 def test_no_credentials_cross_a_zone_reference(north, west):
-    edit(west.subscriptions[0], {"security.m2m.basic": {"username": "till", "password": "$<env:TILL>"}})
+    edit(west.subscriptions[0], {"security.m2m.basic": {"username": "till", "password": "$<env:TEAM_SHOP__TILL>"}})
     for built in both(north, west):
         assert "no secret crosses" in built.status(west.subscriptions[0]).message
         assert (built.zones_with(NAME), issuers_of(built.routes("north")[NAME])) == ({"north"}, {normal("north")})

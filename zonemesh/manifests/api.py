@@ -118,7 +118,7 @@ class ApiUpstream(Model):
     """One backend of an API."""
 
     url: Url
-    """An in-cluster host must be allowed in Settings."""
+    """A private host must be allowed in Settings, and no other team may use it."""
     weight: Annotated[int, Field(ge=1, le=100)] = 1
     """Its share among several."""
 
@@ -250,7 +250,14 @@ class ApiExposureSpec(Checked):
             yield from self.transformation.keeps_authorization()
 
 
-class ApiExposure(Manifest):
+class _WithCredentials(Manifest):
+    def _place(self, location: Location, secret: Secret) -> Secret:
+        """Another team may take an object's name, and must not find its secrets under it."""
+        placed = super()._place(location, secret)
+        return Secret(secret.written, f"teams/{self.team}/{placed.path}") if self.team else placed
+
+
+class ApiExposure(_WithCredentials):
     """Offers an API. The label `cp.ei.telekom.de/application` names the Application that provides it."""
 
     api_version = GROUP
@@ -304,7 +311,7 @@ class ApiSubscriptionSpec(Checked):
             yield "security.m2m.scopes", "takes at most 10 entries", "remove some"
 
 
-class ApiSubscription(Manifest):
+class ApiSubscription(_WithCredentials):
     """Asks for access to an API."""
 
     api_version = GROUP

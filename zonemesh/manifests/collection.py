@@ -10,6 +10,7 @@ from zonemesh.manifests.api import Application
 from zonemesh.manifests.base import ENVIRONMENT_LABEL, Manifest, ObjectRef
 from zonemesh.manifests.keys import is_pem
 from zonemesh.manifests.own import Settings, SettingsSpec, ZoneReference
+from zonemesh.manifests.renames import follow_renames
 from zonemesh.manifests.secret import MASK
 
 MAX_ZONES = 200
@@ -35,7 +36,9 @@ class Manifests:
         warnings: Iterable[Problem],
         contracts: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
-        self.all = tuple(sorted(objects, key=lambda o: (o.remote or "", o.kind, o.name, o.metadata.namespace or "")))
+        ordered = tuple(sorted(objects, key=lambda o: (o.remote or "", o.kind, o.name, o.metadata.namespace or "")))
+        self.settings = next((one.spec for one in ordered if type(one) is Settings), SettingsSpec.model_construct())
+        self.all = follow_renames(ordered, self.settings)
         self.files = files
         self.contracts = contracts or {}
         self.warnings = in_order(warnings)
@@ -46,7 +49,6 @@ class Manifests:
             self._named[one.kind, one.name].setdefault(one.metadata.namespace, one)
         self._kinds = {kind: tuple(objects) for kind, objects in kinds.items()}
         self.environment = self.of(Environment)[0]
-        self.settings = next((settings.spec for settings in self.of(Settings)), SettingsSpec.model_construct())
 
     @classmethod
     def from_objects(cls, objects: Iterable[Manifest], files: Mapping[str, str] | None = None) -> Manifests:

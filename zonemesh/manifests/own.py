@@ -1,22 +1,35 @@
 """The kinds that the Control Plane lacks: Settings, ZoneReference and Approval."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from ipaddress import ip_network
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, Discriminator, Field, Tag, TypeAdapter
 
 from zonemesh.manifests.api import ApiSubscriptionSpec
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one, repeated
-from zonemesh.manifests.event import EventSubscriptionSpec
+from zonemesh.manifests.event import EventSubscriptionSpec, TypeName
 from zonemesh.manifests.gateway import Basic, Credential
-from zonemesh.manifests.scalars import Duration, Email, Name, ObjectName, Text, matching
+from zonemesh.manifests.scalars import Duration, Email, Name, ObjectName, RoutePath, Team, Text, Url, ip_of, matching
 from zonemesh.manifests.secret import Secret
 from zonemesh.manifests.source import Location
 
 GROUP = "zonemesh/v1"
 
+_HOST = r"(\*\.)?[A-Za-z0-9_.:-]+"
 HostPattern = Annotated[
-    str, matching(r"(\*\.)?[A-Za-z0-9_.:-]+", "a hostname, an IP address or '*.suffix'"), AfterValidator(str.lower)
+    str,
+    matching(f"{_HOST}(/[0-9]+)?", "a hostname, '*.suffix', an IP address or a CIDR range"),
+    AfterValidator(lambda text: str(ip_network(text, strict=False)) if "/" in text else text.lower()),
+]
+BackendPattern = Annotated[
+    str,
+    matching(rf"({_HOST}|https?://\S+)", "a URL, a hostname or '*.suffix'"),
+    AfterValidator(lambda text: TypeAdapter(Url).validate_python(text) if "/" in text else text.lower()),
+]
+SecretPattern = Annotated[
+    str, matching(r"\$<(env|config|k8s):[^<>*]+\*?>", "a reference such as $<env:NAME>, whose name may end in '*'")
 ]
 
 
@@ -50,6 +63,31 @@ class ZoneSettings(Model):
     """The Zone."""
     kubernetes: Kubernetes | None = None
     """The cluster that gets the zone's namespace and its teams' secrets. Left out, none is used."""
+    formerly: tuple[Name, ...] = ()
+    """Its earlier names. Decisions that were made under them keep holding."""
+
+
+class TeamSettings(Model):
+    """What the platform gives to one team. What several teams list, they share, and no other team may use it."""
+
+    name: Team
+    """The team."""
+    formerly: tuple[Team, ...] = ()
+    """Its earlier names, oldest first. It keeps their secrets, approvals, suspensions and trust."""
+    secrets: tuple[SecretPattern, ...] = ()
+    """References that it may name, beside those in its own space."""
+    backends: tuple[BackendPattern, ...] = ()
+    """URLs with all below them, hostnames or `*.suffix`, for its upstreams and callbacks. They may be private."""
+    paths: tuple[RoutePath, ...] = ()
+    """Base paths, with all below them."""
+    event_types: tuple[TypeName, ...] = ()
+    """Beginnings of event types, such as `com.acme.parcel`."""
+    audiences: tuple[Text, ...] = ()
+    """Values of `aud`."""
+
+    def grants(self, secret: Secret) -> bool:
+        name = secret.written
+        return any(name.startswith(one[:-2]) if one.endswith("*>") else name == one for one in self.secrets)
 
 
 class SettingsSpec(Checked):
@@ -60,11 +98,13 @@ class SettingsSpec(Checked):
     settle_time: Duration | None = None
     """How long a new route waits for its plugins. Left out, as long as the timers that its Kong reports call for."""
     allowed_hosts: tuple[HostPattern, ...] = ()
-    """Names or `*.suffix`: the in-cluster hosts allowed as upstreams, as callbacks and in `http` admin URLs."""
+    """Names, `*.suffix` or CIDR ranges: the private hosts allowed as upstreams, callbacks and `http` admin URLs."""
     gateways: tuple[GatewaySettings, ...] = ()
     """A gateway without an entry is called with a token."""
     zones: tuple[ZoneSettings, ...] = ()
     """A zone without an entry uses no cluster."""
+    teams: tuple[TeamSettings, ...] = ()
+    """A team without an entry has its own space of secrets, and whatever no other team uses."""
     token_exchange: tuple[Text, ...] = ()
     """Base paths and Route names where a caller's `X-Token-Exchange` may replace the backend's `Authorization`."""
     caller_token: tuple[Text, ...] = ()
@@ -76,11 +116,19 @@ class SettingsSpec(Checked):
 
     def allows(self, host: str) -> bool:
         host = host.lower().removesuffix(".")
+        if (address := ip_of(host)) and any(address in ip_network(one) for one in self.allowed_hosts if "/" in one):
+            return True
         return any(host.endswith(one[1:]) if one[0] == "*" else host == one for one in self.allowed_hosts)
 
     def rules(self) -> Faults:
         yield from repeated("gateways[{}].name", (gateway.name for gateway in self.gateways))
-        yield from repeated("zones[{}].name", (zone.name for zone in self.zones))
+        named: dict[str, Sequence[ZoneSettings | TeamSettings]] = {"zones": self.zones, "teams": self.teams}
+        for key, entries in named.items():
+            yield from repeated(key + "[{}].name", (entry.name for entry in entries))
+            names = [name for entry in entries for name in (entry.name, *entry.formerly)]
+            for index, entry in enumerate(entries):
+                if taken := next((name for name in entry.formerly if names.count(name) > 1), None):
+                    yield f"{key}[{index}].formerly", f"{taken!r} is listed twice", "remove one"
 
 
 class Settings(Manifest):
@@ -135,6 +183,9 @@ class Decision(Model):
     """When. Without an offset, in UTC."""
     client_id: Text | None = None
     """The requestor's client ID at the time. Left out, the decision holds whichever team owns the application."""
+    spares: tuple[Text, ...] | None = None
+    """For `Suspend` and `Deny`: the team's other client IDs that still need no decision. Left out, all do, for as
+    long as the requestor exists."""
     spec: Annotated[
         Annotated[EventSubscriptionSpec, Tag("EventSubscription")]
         | Annotated[ApiSubscriptionSpec, Tag("ApiSubscription")],

@@ -1,5 +1,6 @@
 """The changes that need a careful eye. What happens alike in many places is said once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -24,6 +25,12 @@ TITLES = {
 
 _DESTINATIONS = ("remote_api_url", "token_endpoint", "remoteApiUrl", "tokenEndpoint", "upstream")
 _PER_LINE = 25
+_EVERYTHING = "every event and every field"
+_ACCESS = re.compile(
+    r"spec\.(scopes|security\.m2m\.scopes|visibility|approval\..*|additionalPublisherIds"
+    r"|allowedHosts|tokenExchange|callerToken|teams\[.*\]\..*)"
+)
+"""The fields of exposures, subscriptions and Settings that say who may have what."""
 
 
 class Concern(NamedTuple):
@@ -204,8 +211,13 @@ def _events(changes: Sequence[Change]) -> Iterator[Concern]:
     for change in changes:
         if change.key.kind == "subscriptions":
             who, zones = subscriber(change.new or change.old), (change.key.zone,)
+            old_filter, new_filter = (leaves.get("publisherTrigger") for leaves in (change.old, change.new))
+            if change.op == "change" and old_filter and old_filter != new_filter:
+                gets = "gets other events or fields" if new_filter else f"gets {_EVERYTHING}"
+                yield Concern("open", f"the subscription of {who} {gets}", zones)
             if change.op == "create":
-                yield Concern("subscription", f"starts: {who}, by {callback(change.new)}", zones)
+                what = f"scopes {listed(scopes)}" if (scopes := change.new.get("appliedScopes")) else _EVERYTHING
+                yield Concern("subscription", f"starts: {who}, by {callback(change.new)}, with {what}", zones)
             elif change.op == "remove":
                 yield Concern("subscription", f"stops: {who}", zones)
             elif (old := change.old.get("callback")) != (new := change.new.get("callback")):
@@ -259,9 +271,31 @@ def of_manifests(changes: Sequence[Change]) -> Iterator[Concern]:
         zones = (change.key.name,) if kind in ("Zone", "ZoneReference") else ()
         if zones and change.op == "remove":
             yield Concern("removed", f"the whole zone {quoted(change.key.name)}", zones)
-        for path, before, after in change.fields if kind != "Approval" else ():
+        if kind == "Approval":
+            continue
+        for path, value in change.new.items() if change.op == "create" else ():
+            if isinstance(value, m.Secret) and value.reference:
+                yield Concern("secret", f"{quoted(path)} of {who} reads {quoted(value.written)}", zones)
+            elif kind == "Settings" and _ACCESS.fullmatch(path):
+                yield Concern("open", f"{quoted(path)} of {who} is {quoted(value)}")
+        for path, before, after in change.fields:
             if isinstance(secret := change.new.get(path), m.Secret):
                 verb = "rotates" if secret.form == "rotate" else "gets another value"
-                yield Concern("secret", f"{quoted(path)} of {who} {verb}", zones)
+                source = f", from {quoted(secret.written)}" if secret.reference else ""
+                yield Concern("secret", f"{quoted(path)} of {who} {verb}{source}", zones)
+            elif (kind, path, after) == ("EventSubscription", "spec.scopes", None):
+                yield Concern("open", f"{who} drops its scopes {listed(before)}, and so asks for {_EVERYTHING}")
+            elif kind.endswith(("Exposure", "Subscription", "Settings")) and _ACCESS.fullmatch(path):
+                if _may_widen(kind, before, after):
+                    yield Concern("open", f"{quoted(before or [])} → {quoted(after or [])} for {quoted(path)} of {who}")
             elif before and after and path.endswith(("admin.url", "admin.issuerUrl", "tokenUrl", "redis.host")):
                 yield Concern("destination", f"{quoted(before)} → {quoted(after)} for {quoted(path)} of {who}", zones)
+
+
+def _may_widen(kind: str, before: Any, after: Any) -> bool:
+    if isinstance(after, list):
+        return not set(after) <= set(before or ())
+    if after is None:  # without scopes of its own, a subscriber gets the provider's
+        return kind == "ApiSubscription"
+    order = "Zone", "Enterprise", "World", "FourEyes", "Simple", "Auto"
+    return before in order and after in order and order.index(before) < order.index(after)

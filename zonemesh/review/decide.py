@@ -22,7 +22,7 @@ from zonemesh.topology import Request, Status, Topology
 _APPLIES_TO = {
     "Allow": ("Pending", "Semigranted", "Rejected", "Granted"),
     "Deny": ("Pending", "Semigranted", "Granted"),
-    "Suspend": ("Granted",),
+    "Suspend": ("Granted", "Suspended"),
     "Resume": ("Suspended",),
 }
 """The states that an action can follow. Where a subscription has two versions, the earlier state is meant."""
@@ -84,6 +84,7 @@ def decide(folder: Path, name: str, action: str, person: str, email: str, commen
         **({"comment": comment} if comment else {}),
         "timestamp": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "clientId": request.requestor.client_id,
+        **({"spares": _siblings(estate.topology, request)} if action in ("Suspend", "Deny") else {}),
         "spec": request.spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True),
     }
     expected, problem = _count(estate.manifests) + 1, ""
@@ -106,6 +107,15 @@ def decide(folder: Path, name: str, action: str, person: str, email: str, commen
                 raise Failure(f"cannot write {folder / file}: {error.strerror}") from None
             return Decided(file, result, next(s for s in after.topology.statuses if s.origin == request.subscription))
     raise Failure(f"nothing was written, since the decision would not be valid:\n{problem}")
+
+
+def _siblings(topology: Topology, request: Request) -> list[str]:
+    """The team's other applications that use the same exposure now."""
+    running = (
+        one.requestor for one in topology.requests if one.exposure is request.exposure and one.state == "Granted"
+    )
+    team = request.requestor.spec.team
+    return sorted({one.client_id for one in running if one.spec.team == team and one is not request.requestor})
 
 
 def _count(manifests: m.Manifests) -> int:

@@ -8,7 +8,7 @@ from zonemesh.desired.stacks import is_split, own_zones, stacks_of
 from zonemesh.entities import Estate
 from zonemesh.errors import Invalid
 from zonemesh.estate import derive
-from zonemesh.review import concerns, graph, obstacles, reach
+from zonemesh.review import concerns, graph, obstacles, reach, tenure
 from zonemesh.review.changes import Change, between, declared, inventory
 from zonemesh.review.report import Report
 from zonemesh.review.revision import base_of
@@ -51,6 +51,7 @@ def compare(base: Estate | None, head: Estate, notes: Sequence[str] = ()) -> Rep
         [
             *(obstacles.confirmations(base, head, held, changes) if base else ()),
             *(reach.concerns(base, head, changes) if base else ()),
+            *(tenure.concerns(base, head) if base else ()),
             *concerns.of_manifests(edits),
             *concerns.of_entities(changes, head),
             *concerns.api_subscriptions(base, head),

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 
 from zonemesh import manifests as m
 from zonemesh.errors import warnings_of
-from zonemesh.topology import apis, applications, events, gateways, mesh, notices, teams, zones
+from zonemesh.topology import apis, applications, events, gateways, lags, mesh, notices, teams, zones
 from zonemesh.topology.draft import MESH_CONSUMER, Draft
+from zonemesh.topology.lags import granted
 from zonemesh.topology.values import (
     Backend,
     Client,
@@ -18,6 +19,7 @@ from zonemesh.topology.values import (
     Gateway,
     GatewayRoute,
     KeycloakAdmin,
+    Lag,
     Links,
     Preset,
     Realm,
@@ -37,6 +39,7 @@ __all__ = [
     "Gateway",
     "GatewayRoute",
     "KeycloakAdmin",
+    "Lag",
     "Links",
     "Preset",
     "Realm",
@@ -46,6 +49,7 @@ __all__ = [
     "Subscription",
     "Topology",
     "build",
+    "granted",
 ]
 
 
@@ -55,7 +59,7 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
     zones.derive(draft)
     members = mesh.derive(draft)
     applications.derive(draft)
-    teams.keep_secrets_apart(draft)
+    teams.keep_apart(draft)
     now = now or datetime.now(UTC)
     events.derive(draft, members, now)
     apis.derive(draft, now)
@@ -65,6 +69,7 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
     _check_settings(draft)
     _pass_headers(draft)
     draft.report(manifests.environment, None, {})
+    behind = lags.derive(draft)
     return Topology(
         environment=draft.environment,
         zones=dict(sorted(draft.zones.items())),
@@ -78,6 +83,7 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
         statuses=tuple(sorted(draft.statuses, key=lambda one: _identity(one.origin))),
         warnings=warnings_of(draft.problems),
         requests=tuple(sorted(draft.requests, key=lambda one: _identity(one.subscription))),
+        lags=behind,
     )
 
 

@@ -30,6 +30,8 @@ class Outcome[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)](NamedTuple):
     running: Use[S] | None
     blocked: Blocked | None
     approval: m.Approval | None
+    revoked: bool
+    """Its provider has suspended or rejected it."""
 
     def report(self, draft: Draft, fields: dict[str, Any]) -> None:
         use = self.declared
@@ -47,6 +49,8 @@ def make_offer(
 ) -> Offer | None:
     zone = draft.zone(exposure, "spec.zone", exposure.spec.zone)
     application = teams.application_of(draft, exposure, path, provider)
+    if zone and application and isinstance(exposure, m.ApiExposure):
+        draft.refuse(exposure, at_home(zone, application))
     return Offer(exposure, application, zone) if zone and application else None
 
 
@@ -86,9 +90,9 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
     obstacle: Callable[[Use[S], Offer], Blocked | None]
 
     def admit(self, now: datetime) -> Iterator[Outcome[S]]:
-        ledger = Ledger(self.draft, self.kind.kind, self.offers, now)
         subscriptions = cast(Sequence[AnySubscription], self.draft.manifests.of(self.kind))
         uses = [use for subscription in subscriptions if (use := self._declared(subscription))]
+        ledger = Ledger(self.draft, self.kind.kind, self.offers, now)
         taken = {_key(use) for use in uses}
         for use in uses:
             blocked, request = self._judge(use, ledger)
@@ -101,7 +105,8 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
                     blocked = blocked._replace(message=f"{blocked.message} (the approved version keeps running)")
             if blocked:
                 self._tell_provider(use, blocked)
-            yield Outcome(use, running, blocked, request.approval if request else None)
+            revoked = bool(request and request.state in ("Suspended", "Rejected"))
+            yield Outcome(use, running, blocked, request.approval if request else None, revoked)
         ledger.close()
         self._check_trusted_teams()
 
@@ -138,7 +143,11 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
         if _key(earlier) != _key(use) and _key(earlier) in taken:
             return None
         # Only a callback can stay in a zone that its application has left, since it needs no client there.
-        if (not grant.terms.callback and any(at_home(zone, grant.requestor))) or any(self.faults(earlier)):
+        callback, team = grant.terms.callback, use.requestor.spec.team
+        if (not callback and any(at_home(zone, grant.requestor))) or any(self.faults(earlier)):
+            return None
+        # Only the declared callback has been held against other teams' backends.
+        if callback and callback != terms_of(use.spec).callback and self.draft.territory.is_taken(callback, team):
             return None
         blocked, request = self._judge(earlier, ledger)
         if request:
@@ -147,16 +156,13 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
         return None if blocked else earlier
 
     def _with_secrets(self, recorded: S, use: Use[S]) -> S | None:
-        """Clear text is never recorded, and a provider must not pick the secrets that its backend is sent."""
-        if not isinstance(recorded, m.ApiSubscriptionSpec) or use.subscription.remote:
-            return recorded
-        as_recorded = use.subscription.model_copy(update={"spec": recorded})
-        meant_for_it = use.subscription if self._same_provider(recorded, use.spec) else None
-        secrets = [secret for _, secret in as_recorded.secrets() if secret.written]
-        if all(teams.is_free_for(self.draft, secret, meant_for_it) for secret in secrets):
+        """The provider writes the record, and must not pick the secrets that it is sent. So the declared ones count."""
+        if not isinstance(recorded, m.ApiSubscriptionSpec):
             return recorded
         old, new = (spec.security and spec.security.m2m for spec in (recorded, use.spec))
-        if not old or not new or recorded.api_base_path != use.spec.api_base_path:
+        if not old or not (old.client or old.basic):
+            return recorded
+        if not new or not self._same_provider(recorded, use.spec):
             return None
         security = m.ConsumeRouteSecurity.model_construct(m2m=new.model_copy(update={"scopes": old.scopes}))
         return recorded.model_copy(update={"security": security})
@@ -166,15 +172,10 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
         return bool(old and new and old.provider.spec.team == new.provider.spec.team)
 
     def _tell_provider(self, use: Use[S], blocked: Blocked) -> None:
-        """A fault that shows only beside our own exposure is an error. Beside a remote one, it only blocks."""
+        """Of another repository's subscription that waits here."""
         offer, one = self.offers.get(resource_of(use.spec)), use.subscription
-        if offer and not offer.exposure.remote:
-            if blocked.reason == "ValidationFailed" and self.kind is m.ApiSubscription:  # a filter holds up nobody
-                self.draft.error(one, blocked.path, blocked.message, blocked.fix)
-            elif one.remote:
-                self.draft.problems.append(
-                    one.warning(blocked.path, f"{blocked.reason}: {blocked.message}", blocked.fix)
-                )
+        if offer and one.remote and not offer.exposure.remote:
+            self.draft.problems.append(one.warning(blocked.path, f"{blocked.reason}: {blocked.message}", blocked.fix))
 
     def _check_trusted_teams(self) -> None:
         known = {application.spec.team.casefold() for application in self.draft.manifests.of(m.Application)}

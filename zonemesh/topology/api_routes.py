@@ -14,6 +14,16 @@ ApiUse = Use[m.ApiSubscriptionSpec]
 _MAX_HOSTS, _MAX_PATHS = 20, 10
 
 
+def limit_of(exposure: m.ApiExposureSpec, client_id: str) -> m.RateLimit | None:
+    limits = exposure.traffic.rate_limit and exposure.traffic.rate_limit.subscriber_rate_limit
+    return next((one for one in limits.overrides if one.subscriber == client_id), limits.default) if limits else None
+
+
+def failover_zones(draft: Draft, use: ApiUse, offer: Offer) -> list[ResolvedZone]:
+    zones = (zone for _, zone in sorted(draft.zones.items()) if zone.failover and is_visible(offer, zone))
+    return [zone for zone in zones if draft.together(zone.name, use.zone.name)]
+
+
 class Api:
     """Only subscriptions that run count here, so one that is not approved changes nothing in any zone."""
 
@@ -31,6 +41,17 @@ class Api:
         entered = {use.zone.name for use in uses} | self.ring.keys()
         self.senders = [draft.zones[name] for name in sorted(entered - {self.home.name})]
         self.direct: dict[str, list[ConsumeRoute]] = defaultdict(list)
+        self.barred: set[str] = set()
+
+    def may_lag(self, use: ApiUse, revoked: bool) -> bool:
+        """Whether a blocked subscription's calls could still come through a zone that another stack deploys."""
+        draft, zone = self.draft, use.zone.name
+        if self.exposure.remote or any(one.requestor is use.requestor for one in self.uses):
+            return False
+        if draft.together(zone, self.home.name) and not (revoked and draft.manifests.settings.layout == "perZone"):
+            return False
+        entered = {zone} | ({one.name for one in failover_zones(draft, use, self.offer)} if self.ring else set())
+        return any(sender.name in entered for sender in (*self.senders, *self.standbys))
 
     def _standbys(self) -> list[ResolvedZone]:
         draft, zones = self.draft, []
@@ -50,11 +71,7 @@ class Api:
         ring: dict[str, list[ResolvedZone]] = {}
         for use in self.uses:
             if use.spec.traffic.failover.enabled and use.zone.name not in ring:
-                zones = [
-                    zone
-                    for name, zone in sorted(self.draft.zones.items())
-                    if zone.failover and self.draft.together(name, use.zone.name) and is_visible(self.offer, zone)
-                ]
+                zones = failover_zones(self.draft, use, self.offer)
                 ring |= {zone.name: zones for zone in zones}
         return ring
 
@@ -85,10 +102,8 @@ class Api:
     def _admit(self, use: ApiUse) -> None:
         """A subscriber's limit holds in every zone that it may call, or it could be evaded."""
         client_id, traffic = use.requestor.client_id, None
-        if limits := self.spec.traffic.rate_limit and self.spec.traffic.rate_limit.subscriber_rate_limit:
-            limit = next((one for one in limits.overrides if one.subscriber == client_id), limits.default)
-            if limit:
-                traffic = m.Traffic.model_construct(rate_limit=m.RateLimit.model_construct(limits=limit.limits))
+        if limit := limit_of(self.spec, client_id):
+            traffic = m.Traffic.model_construct(rate_limit=m.RateLimit.model_construct(limits=limit.limits))
         for zone in use.zone, *self._detours(use):
             gateway = zone.api.gateway
             route = self.draft.object_ref(self.name, gateway)
@@ -187,6 +202,7 @@ class Api:
             self.exposure,
             direct,
             same_name or direct,
+            tuple(sorted(self.barred)) if from_gateways else (),
             hostnames=hosts,
             paths=paths,
             security=draft.security(issuers, default_consumers=(MESH_CONSUMER,) if from_gateways else (), m2m=m2m),

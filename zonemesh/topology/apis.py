@@ -4,18 +4,20 @@ import re
 from collections import defaultdict
 from datetime import datetime
 from functools import partial
+from typing import cast
 from urllib.parse import unquote
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
 from zonemesh.topology import addresses, notices
 from zonemesh.topology.access import Gate, can_call, make_offer
-from zonemesh.topology.api_routes import Api, ApiUse
+from zonemesh.topology.api_routes import Api, ApiUse, failover_zones, limit_of
 from zonemesh.topology.approvals import Offer
 from zonemesh.topology.draft import Blocked, Draft, label
 from zonemesh.topology.zones import RESERVED_PATHS
 
 _EVENT_PATHS = re.compile(r"/horizon(-[^/]+)?/(events|publish|sse|voyager|callback)/v1(/|$)")
+_MOST_SECURITY = 2048
 
 
 def derive(draft: Draft, now: datetime) -> None:
@@ -37,11 +39,16 @@ def derive(draft: Draft, now: datetime) -> None:
         if outcome.running:
             uses[outcome.running.spec.api_base_path].append(outcome.running)
     apis = {path: Api(draft, offer, uses[path]) for path, offer in offers.items()}
+    for use, revoked in ((outcome.declared, outcome.revoked) for outcome in outcomes if outcome.blocked):
+        api = apis.get(path := use.spec.api_base_path)
+        below = (other for other in offers if other != path and addresses.is_below(other, path))
+        if api and api.may_lag(use, revoked) and not any(below):  # a guard route would outrank those too
+            api.barred.add(use.requestor.client_id)
     for api in apis.values():
         api.derive()
     for outcome in outcomes:
-        use = outcome.running
-        outcome.report(draft, apis[use.spec.api_base_path].status_of(use) if use else {})
+        running = outcome.running
+        outcome.report(draft, apis[running.spec.api_base_path].status_of(running) if running else {})
 
 
 def _exposure_faults(draft: Draft, exposure: m.ApiExposure) -> Faults:
@@ -50,6 +57,13 @@ def _exposure_faults(draft: Draft, exposure: m.ApiExposure) -> Faults:
         yield "spec.apiBasePath", f"{spec.api_base_path} belongs to the platform's own routes", "choose another path"
     for index, upstream in enumerate(spec.upstreams):
         yield from draft.target_faults(exposure, f"spec.upstreams[{index}].url", upstream.url)
+    home = draft.zones.get(spec.zone.name)
+    if home and not home.origin.spec.redis and spec.traffic.rate_limit and not spec.traffic.rate_limit.provider:
+        yield (
+            "spec.traffic.rateLimit",
+            f"a rate limit needs Redis, and zone {home.name} has none",
+            "configure redis there",
+        )
     if provider := spec.security and spec.security.m2m and spec.security.m2m.external_idp:
         at = "spec.security.m2m.externalIDP.tokenEndpoint"
         draft.check_encrypted(exposure, at, provider.token_endpoint)
@@ -68,6 +82,9 @@ def _check_overrides(draft: Draft, exposure: m.ApiExposure, clients: set[str]) -
 def _faults(draft: Draft, use: ApiUse) -> Faults:
     application = use.requestor
     yield from can_call("spec.requestor", application)
+    if use.spec.security and len(use.spec.security.model_dump_json(exclude_defaults=True)) > _MOST_SECURITY:
+        message = f"has more than {_MOST_SECURITY} characters, and all subscribers' must fit in one header"
+        yield "spec.security", message, "use fewer or shorter scopes"
     if use.spec.traffic.failover.enabled:
         path = "spec.traffic.failover.enabled"
         if not application.spec.failover.enabled:
@@ -92,4 +109,9 @@ def _obstacle(draft: Draft, use: ApiUse, offer: Offer) -> Blocked | None:
     if m2m and (m2m.client or m2m.basic) and not draft.together(use.zone.name, offer.zone.name):
         message = f"zone {offer.zone.name} would need these credentials, and no secret crosses a ZoneReference"
         return Blocked("PreconditionNotMet", "spec.security.m2m", message, "remove them, so that the provider's apply")
+    if limit_of(cast(m.ApiExposureSpec, offer.exposure.spec), use.requestor.client_id):
+        detours = failover_zones(draft, use, offer) if use.spec.traffic.failover.enabled else []
+        if zone := next((zone for zone in (use.zone, *detours) if not zone.origin.spec.redis), None):
+            message = f"its rate limit needs Redis, and zone {zone.name} has none"
+            return Blocked("PreconditionNotMet", "spec.zone", message, "ask the platform team for one")
     return notices.unknown_scope(use.spec, offer)

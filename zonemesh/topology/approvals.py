@@ -17,6 +17,7 @@ from zonemesh.topology.draft import Draft, label
 from zonemesh.topology.values import AnySubscription, Request, ResolvedZone, Spec, State
 
 LIFETIME = timedelta(days=360)
+_LIFTS = {"Suspend": "Resume", "Deny": "Allow"}
 About = tuple[str, str | None]
 """An event type or a base path, and the client ID that uses it."""
 
@@ -101,6 +102,25 @@ class Ledger:
             for entry in self._entries(approval, offers):
                 self._by_use[entry.about].append(entry)
                 self._by_name[approval.spec.subscription.name].append(entry)
+        self._bars: dict[str, list[Entry]] = defaultdict(list)
+        """By resource, the suspensions and denials that hold."""
+        for entries in self._by_use.values():
+            if any(entry.decision.action in _LIFTS for entry in entries):
+                self._note_bars(_in_order(entries))
+
+    def _note_bars(self, history: list[Entry]) -> None:
+        about, offer, requestor = history[0].about, history[0].offer, history[0].requestor
+        config = offer.exposure.spec.approval
+        for action, lift in _LIFTS.items():
+            needs_two = lift == "Resume" and bool(requestor and self._needs_two(offer, requestor))
+            if not (bar := _bars(history, about, action, lift, needs_two).get(about)):
+                continue
+            if bar.client_id:
+                self._bars[bar.terms.resource].append(bar)
+            elif config.strategy == "Auto" or config.trusted_teams:
+                message = "its application is gone, and may be back under another name"
+                fix = "add clientId: <team>--<application>, so that the decision holds for that team"
+                self._draft.error(bar.approval, f"spec.decisions[{bar.index}]", message, fix)
 
     def _entries(self, approval: m.Approval, offers: Mapping[str, Offer]) -> Iterator[Entry]:
         draft, named = self._draft, approval.spec.subscription
@@ -116,7 +136,13 @@ class Ledger:
                 draft.warn(approval, path, f"has no effect: {message}", fix)
                 self._used.add(id(approval))
             elif approval.team not in (None, team):
-                draft.error(approval, path, message, f"ask that team to run zonemesh approve, into teams/{team}/")
+                # A former provider's decisions must not keep the next one from exposing.
+                fix = f"remove it, and ask that team to run zonemesh approve, into teams/{team}/"
+                self._used.add(id(approval))
+                if self._is_for_itself(approval, decision):
+                    draft.error(approval, path, message, fix)
+                else:
+                    draft.warn(approval, path, f"has no effect: {message}", fix)
             else:
                 namesakes = draft.manifests.named(m.Application, requestor_of(decision.spec).name)
                 if client_id := decision.client_id:
@@ -128,6 +154,10 @@ class Ledger:
                     draft.error(approval, path, "several teams have an application of that name", fix)
                 yield Entry(approval, index, decision, terms, offer, client_id, requestor)
 
+    def _is_for_itself(self, approval: m.Approval, decision: m.Decision) -> bool:
+        namesakes = self._draft.manifests.named(m.Application, requestor_of(decision.spec).name)
+        return any(one.spec.team == approval.team and decision.client_id in (None, one.client_id) for one in namesakes)
+
     def _history(self, subscription: AnySubscription, requestor: m.Application, resource: str) -> list[Entry]:
         """The decisions on this use, and those on what this subscription was before it was edited."""
         entries = self._by_use.get((resource, requestor.client_id), [])
@@ -137,7 +167,7 @@ class Ledger:
             for entry in self._by_name.get(subscription.name, ())
             if entry.about != (resource, requestor.client_id)
             and (not namespace or entry.approval.spec.subscription.namespace in (None, namespace))
-            and (entry.requestor.spec.team == team if entry.requestor else _may_be_of(entry.client_id, team))
+            and _is_of(entry, team)
         ]
         self._used.update(id(entry.approval) for entry in (*entries, *earlier))
         return _in_order([*entries, *earlier])
@@ -149,6 +179,17 @@ class Ledger:
         # Another repository names its teams itself, so it cannot pass for the provider's own.
         together = self._draft.together(offer.zone.name, requestor.spec.zone.name)
         return together and requestor.spec.team == offer.provider.spec.team
+
+    def _has_lost_trust(self, resource: str, requestor: m.Application) -> bool:
+        """A suspension or a denial holds for its whole team, or another name would get round it."""
+        client_id = requestor.client_id
+        return any(
+            _is_of(bar, requestor.spec.team)
+            and (not bar.requestor if bar.decision.spares is None else client_id not in bar.decision.spares)
+            and all(own.decision.action != "Resume" for own in self._by_use.get((resource, client_id), ()))
+            for bar in self._bars.get(resource, ())
+            if bar.client_id != client_id
+        )
 
     def _needs_two(self, offer: Offer, requestor: m.Application) -> bool:
         return offer.exposure.spec.approval.strategy == "FourEyes" and not self._is_automatic(offer, requestor)
@@ -163,17 +204,17 @@ class Ledger:
         resource, automatic = resource_of(spec), self._is_automatic(offer, requestor)
         history = self._history(subscription, requestor, resource)
         history = [entry for entry in history if entry.offer.provider.spec.team == offer.provider.spec.team]
-        state: State = "Granted" if automatic else "Pending"
+        state: State = "Granted" if automatic and not self._has_lost_trust(resource, requestor) else "Pending"
         if history:
             terms, standing = terms_of(spec), self._standing(resource, offer, requestor)
             about = resource, requestor.client_id
-            if _is_barred(history, about, "Suspend", "Resume", self._needs_two(offer, requestor)):
+            if _bars(history, about, "Suspend", "Resume", self._needs_two(offer, requestor)):
                 state = "Suspended"
             elif standing.granted and standing.granted.terms == terms:
                 state = "Granted"
                 if not automatic:
                     self._doubt(standing.granted, requestor)
-            elif terms in standing.denied or (automatic and _is_barred(history, about, "Deny", "Allow")):
+            elif terms in standing.denied or (automatic and _bars(history, about, "Deny", "Allow")):
                 state = "Rejected"
             elif standing.awaiting_second and standing.awaiting_second.terms == terms:
                 state = "Semigranted"
@@ -210,8 +251,11 @@ def _address(application: m.Application) -> str:
     return (application.spec.team_email or "").casefold()
 
 
-def _may_be_of(client_id: str | None, team: str) -> bool:
-    return client_id is None or client_id.startswith(f"{team}--")
+def _is_of(entry: Entry, team: str) -> bool:
+    """Once an application is gone, a decision without a client ID may have been about any team's."""
+    if entry.requestor:
+        return entry.requestor.spec.team == team
+    return entry.client_id in (None, f"{team}--{requestor_of(entry.decision.spec).name}")
 
 
 def _in_order(entries: list[Entry]) -> list[Entry]:
@@ -241,8 +285,8 @@ def _fold(entries: Iterable[Entry], needs_two: bool) -> Standing:
     return standing
 
 
-def _is_barred(history: Iterable[Entry], about: About, bar: str, lift: str, needs_two: bool = False) -> bool:
-    """Whether a decision `bar` still holds. Where two must agree, whoever made it cannot also lift it.
+def _bars(history: Iterable[Entry], about: About, bar: str, lift: str, needs_two: bool = False) -> dict[About, Entry]:
+    """The decisions `bar` that still hold. Where two must agree, whoever made it cannot also lift it.
 
     A lift counts only for what it is about, or a subscription could take the name of one that was let back in.
     """
@@ -256,4 +300,4 @@ def _is_barred(history: Iterable[Entry], about: About, bar: str, lift: str, need
                 for barred, by in bars.items()
                 if entry.about not in (barred, about) or (needs_two and entry.person == by.person)
             }
-    return bool(bars)
+    return bars

@@ -1,7 +1,8 @@
 """The topology while it grows, and the steps that every domain takes in the same way."""
 
-from collections import defaultdict
+import re
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from zonemesh.errors import Problem
 from zonemesh.manifests.base import Faults
 from zonemesh.manifests.scalars import is_loopback
 from zonemesh.topology import addresses
+from zonemesh.topology.territory import Territory, backend_key, is_private
 from zonemesh.topology.values import (
     Backend,
     Client,
@@ -45,6 +47,15 @@ def label(one: m.Manifest) -> str:
     return f"{one.kind} {one.name!r}" + (f" in {place}" if place else "")
 
 
+def at_fault(text: str, *teams: str | None) -> list[int]:
+    """Which of two teams must give way. Files do not tell who came first, so it is both, unless the text names one."""
+    for word in re.findall("[a-z0-9]+", text.lower()):
+        others = [index for index, team in enumerate(teams) if word not in re.findall("[a-z0-9]+", str(team).lower())]
+        if len(others) == 1:
+            return others
+    return [0, 1]
+
+
 class Draft:
     def __init__(self, manifests: m.Manifests) -> None:
         self.manifests = manifests
@@ -65,28 +76,31 @@ class Draft:
             one.name: one.spec.stack.removesuffix(f".{one.name}") for one in manifests.of(m.ZoneReference)
         }
         """The zones of other repositories, each with what the names of its repository's stacks share."""
-        self.secret_users: dict[str, list[m.Manifest]] = defaultdict(list)
-        """For each secret reference, the objects that have that secret."""
+        self.territory = Territory(manifests.settings)
         self._claims: dict[Hashable, tuple[m.Manifest, str]] = {}
 
-    def error(self, one: m.Manifest, path: str, message: str, fix: str) -> None:
-        self.problems.append(one.error(path, message, fix))
+    def error(self, one: m.Manifest, path: str, message: str, fix: str, confined: bool = False) -> None:
+        problem = one.error(path, message, fix)
+        self.problems.append(replace(problem, confined=True) if confined else problem)
 
     def warn(self, one: m.Manifest, path: str, message: str, fix: str) -> None:
         """Another repository hears of its own objects from its own runs."""
         if not one.remote:
             self.problems.append(one.warning(path, message, fix))
 
-    def claim(self, key: Hashable, one: m.Manifest, path: str, what: str, fix: str) -> bool:
-        """Take what only one object may have. In a clash with one of ours, a remote object is at fault."""
+    def claim(self, key: Hashable, one: m.Manifest, path: str, what: str, fix: str, by_team: bool = False) -> bool:
+        """Take what only one object, or one team, may have. Another repository gives way, then a team's folder."""
         claim = (one, path)
         first = self._claims.setdefault(key, claim)
-        if first is claim:
+        if first is claim or (by_team and first[0].team == one.team):
             return True
-        winner, loser = (claim, first) if first[0].remote and not one.remote else (first, claim)
-        self.error(*loser, f"{what} is taken by {label(winner[0])}", fix)
-        self._claims[key] = winner
-        return winner is claim
+        pair, teams = (first, claim), (first[0].team, one.team)
+        ranks = [(bool(each.remote), bool(each.team)) for each, _ in pair]
+        losers = at_fault(what, *teams) if all(teams) and teams[0] != teams[1] else [int(ranks[0] <= ranks[1])]
+        for index in losers:
+            self.error(*pair[index], f"{what} is taken by {label(pair[1 - index][0])}", fix)
+        self._claims[key] = pair[1 - losers[-1]]
+        return self._claims[key] is claim
 
     def zone(self, one: m.Manifest, path: str, reference: m.ObjectRef) -> ResolvedZone | None:
         """The zone in which an object lives. A repository, like a contract, speaks only for its own."""
@@ -148,10 +162,11 @@ class Draft:
         origin: m.Manifest,
         direct: tuple[ConsumeRoute, ...] = (),
         same_name: tuple[ConsumeRoute, ...] = (),
+        barred: tuple[str, ...] = (),
         **spec: Any,
     ) -> GatewayRoute:
         built = m.RouteSpec.model_construct(gateway_ref=self.object_ref(gateway, gateway), **spec)
-        route = GatewayRoute(name, gateway, built, origin, direct, same_name)
+        route = GatewayRoute(name, gateway, built, origin, direct, same_name, barred=barred)
         self.routes.append(route)
         return route
 
@@ -197,9 +212,10 @@ class Draft:
     def target_faults(self, one: m.Manifest, path: str, url: str) -> Faults:
         """A URL at which a team points a gateway. For a remote object, its own repository's Settings count."""
         host = addresses.host_of(url)
-        if not one.remote and addresses.is_internal(host) and not self.manifests.settings.allows(host):
+        trusted = one.remote or self.manifests.settings.allows(host)
+        if is_private(host) and not trusted and one.team not in self.territory.given_to(backend_key(url)):
             fix = f"use a public name, or ask the platform team to add {host} to allowedHosts in Settings"
-            yield path, f"{host} is the gateway's own machine or inside its cluster", fix
+            yield path, f"{host} is a private address, or a name inside the gateway's cluster", fix
         if "," in url:  # Jumper would call what follows the last one, which nothing has checked
             yield path, "gateways split a URL at a comma", "write it as %2C"
         if character := addresses.uncallable(url):

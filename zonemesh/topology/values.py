@@ -175,6 +175,23 @@ class Subscription:
 
 
 @dataclass(frozen=True, slots=True)
+class Lag:
+    """Access that is taken away here, and that only a deployment of another repository's zone can end."""
+
+    zone: str
+    stack: str
+    resource: str
+    client_id: str
+
+    @property
+    def message(self) -> str:
+        return (
+            f"not yet in force: {self.client_id} may keep {self.resource} "
+            f"until the owners of zone {self.zone} deploy stack {self.stack}"
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
     """How a declared object stands once every stack is deployed."""
 
@@ -188,6 +205,7 @@ class Status:
     remedy: str = ""
     application: m.Application | None = None
     """The Application that it is, or that provides or requests it."""
+    lag: Lag | None = None
 
     def document(self) -> dict[str, Any]:
         """The specification's status. Its condition has no time, so that equal manifests give equal output."""
@@ -227,3 +245,4 @@ class Topology:
     statuses: tuple[Status, ...]
     warnings: tuple[Problem, ...]
     requests: tuple[Request, ...] = ()
+    lags: tuple[Lag, ...] = ()
