@@ -27,7 +27,6 @@ def renamed(sketch, name):
     [
         (with_(("Environment", "dev"), realmName="default"), "spec.realmName", "write 'dev'"),
         (renamed(usual(), "test"), "metadata.name", "write 'dev'"),
-        (with_(("Application", "till"), team="Shop"), "spec.team", "keep the letter case"),
     ],
 )
 def test_what_up_would_refuse_is_refused(planning, after, path, remedy):
@@ -39,7 +38,10 @@ def test_what_up_would_refuse_is_refused(planning, after, path, remedy):
 
 def test_the_remedies_work(planning):
     assert planning(usual(), with_(("Environment", "dev"), realmName="dev")).changes == []
-    assert planning(usual().without("till"), with_(("Application", "till"), team="Shop")).changes
+
+
+def test_a_team_may_change_its_letter_case(planning):
+    assert planning(usual(), with_(("Application", "till"), team="Shop")).changes
 
 
 def test_another_environment_may_be_the_base(planning):

@@ -7,7 +7,7 @@ from zonemesh.desired.refusals import LARGE, LARGE_SHARE
 from zonemesh.desired.stacks import is_split, own_zones
 from zonemesh.entities import Estate
 from zonemesh.errors import Problem
-from zonemesh.manifests import Application, Secret
+from zonemesh.manifests import Secret
 from zonemesh.review.changes import Change, Inventory, Key
 from zonemesh.review.concerns import Concern
 from zonemesh.review.words import named, quoted
@@ -27,13 +27,6 @@ def refusals(base: Estate, head: Estate) -> Iterator[Problem]:
     if old.realm_name != new.realm_name and own_zones(base):
         message = f"cannot change from {old.realm_name} to {new.realm_name}: every zone would get a new, empty realm"
         yield new.error("spec.realmName", message, f"write {old.realm_name!r}")
-    had = {(one.zone, one.realm, one.client_id.lower()): one.client_id for one in base.topology.clients}
-    for client in head.topology.clients:
-        earlier = had.get((client.zone, client.realm, client.client_id.lower()), client.client_id)
-        if earlier != client.client_id and not client.origin.remote:
-            message = f"the client ID cannot change from {earlier} to {client.client_id}: Keycloak takes them for one"
-            path = "spec.team" if isinstance(client.origin, Application) else "spec"
-            yield client.origin.error(path, message, "keep the letter case, or deploy its removal first")
 
 
 def _kongs(estate: Estate) -> set[object]:
