@@ -5,7 +5,6 @@ from typer.testing import CliRunner
 
 from tests import estates as e
 from tests.topology.scene import API, TYPE, dataplanes, gateway, normal, subscribe
-from zonemesh.audit import deployed
 from zonemesh.cli.main import app
 from zonemesh.errors import Failure
 
@@ -89,12 +88,13 @@ def test_it_shows_what_the_stacks_hold(status, monkeypatch):
     def only_zones(folder, estate):
         return {id(one): "yes" if one.kind == "Zone" else "no" for one in estate.manifests.all}
 
-    monkeypatch.setattr(deployed, "deployed", only_zones)
+    monkeypatch.setattr("zonemesh.cli.commands.status.deployed", only_zones)
     rows = [line.split() for line in status("--zone", "dp1").stdout.splitlines() if line[:1].isalpha()]
     assert [(row[0], row[-1]) for row in rows] == [("KIND", "DEPLOYED"), ("Zone", "yes"), ("EventConfig", "no")]
 
 
-def test_without_access_to_the_stacks_it_says_so_and_goes_on(status):
+def test_without_access_to_the_stacks_it_says_so_and_goes_on(status, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # outside any Pulumi project
     result = status("--json")
     assert "manifests alone" in result.stderr
     assert {one["deployed"] for one in objects(result).values()} == {None}

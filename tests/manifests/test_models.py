@@ -62,7 +62,7 @@ def test_defaults_are_those_of_the_specification():
     assert (delivery.type, delivery.payload, loaded("EventType").spec.category) == ("Callback", "Data", "other")
     assert (route.type, route.pass_through, route.traffic.health_probe) == ("primary", False, False)
     assert loaded("ApiExposure").spec.approval.strategy == "Simple"
-    assert parse("").settings.settle_time.seconds == 11
+    assert parse("").settings.settle_time is None
 
 
 def test_every_secret_has_a_path_of_its_own_even_when_left_out():

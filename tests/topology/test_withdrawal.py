@@ -104,6 +104,9 @@ def test_a_caller_chooses_the_backends_authorization_only_where_settings_say_so(
     project.settings(tokenExchange=[API])
     assert credential(project, "dataplane2", *header).startswith("a provider token")
     project.edit("zones/dataplane1.yaml", "visibility: Enterprise", "visibility: World")
+    project.edit("zones/dataplane1.yaml", "/v1/dev/", "/v1/default/")
+    for zone in "dataplane1", "dataplane2", "dataplane3":
+        project.edit(f"zones/{zone}.yaml", "spec:\n  zone:", "spec:\n  overwriteEnvironmentName: default\n  zone:")
     assert "X-Token-Exchange" in credential(project, "dataplane2", *header)
     project.settings()
     assert credential(project, "dataplane2", *header).startswith("a provider token")
