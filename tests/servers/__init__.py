@@ -1,4 +1,4 @@
-"""The servers behind the rig. `python -m tests.servers` starts and stops long-lived Keycloaks: see `tests/rig.py`."""
+"""The servers behind the rig. The tests in this folder are those of `zonemesh.servers`."""
 
 import json
 import os
@@ -7,7 +7,6 @@ import shlex
 import socket
 import ssl
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -17,7 +16,7 @@ from typing import Any, Self
 
 import httpx
 
-from zonemesh.sandbox import keycloak, processes, tools
+from zonemesh.sandbox import keycloak
 from zonemesh.sandbox.kong import KongStandIn
 from zonemesh.sandbox.processes import LOOPBACK, Server, free_port
 from zonemesh.sandbox.serving import Request, StandIn
@@ -40,14 +39,14 @@ class Pool:
         self.urls = list(filter(None, os.environ.get(RUNNING, "").split(",")))[worker :: int(workers or 1)]
 
     def first(self, count: int) -> list[str]:
-        started = [_start(self.folder, free_port()) for _ in range(count - len(self.urls))]
+        started = [start(self.folder, free_port()) for _ in range(count - len(self.urls))]
         for server, url in started:
             server.wait_until(keycloak.LocalKeycloak(url).answers)
             self.urls.append(url)
         return self.urls[:count]
 
 
-def _start(folder: Path, port: int) -> tuple[Server, str]:
+def start(folder: Path, port: int) -> tuple[Server, str]:
     server = Server(folder / "servers" / f"keycloak-{port}")
     keycloak.start(server, url := f"http://{LOOPBACK}:{port}{keycloak.BASE_PATH}")
     return server, url
@@ -207,16 +206,3 @@ class RealKong(Kong):
         target = f"{request.path}?{request.query_string}".removesuffix("?")
         answer = self._real.request(request.method, target, content=request.body, headers=headers)
         return answer.status_code, answer.json() if answer.content else None
-
-
-if __name__ == "__main__":
-    home = tools.cache().resolve() / "test-keycloaks"
-    if sys.argv[1] == "start":
-        servers = [_start(home / str(port), port) for port in (free_port() for _ in range(int(sys.argv[2])))]
-        for server, url in servers:
-            server.wait_until(keycloak.LocalKeycloak(url).answers)
-        print(f"export {RUNNING}={','.join(url for _, url in servers)}")
-    else:
-        for url in os.environ[RUNNING].split(","):
-            processes.remove(home / str(httpx.URL(url).port))
-        print(f"unset {RUNNING}")
