@@ -2,9 +2,10 @@
 
 import json
 
+from tests.providers.engine import load_recording
+
 from tests.entities.scenarios import ENVIRONMENT, RECORDED
 from tests.example import subscriptions
-from tests.providers.engine import load_recording
 
 HEALTH, PUBLISH = "dataplane1-standard--zone-health", "publish"
 

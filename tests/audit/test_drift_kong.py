@@ -1,10 +1,10 @@
 import pytest
+from tests.providers.engine import SECRET, SETTLE, Engine, empty_kong
 from zonemesh.operate import drift_kong
 from zonemesh.operate.state import State
 from zonemesh.operate.sweep import orphans
 
 from tests.entities import scenarios as s
-from tests.providers.engine import SECRET, SETTLE, Engine, empty_kong
 from zonemesh.desired.stacks import stack_of
 
 ORDERS = s.built(s.route(traffic={"rateLimit": {"limits": {"second": 5}}}), s.consumer(), s.consume())

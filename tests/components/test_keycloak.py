@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 
 import httpx
 import trustme
+from zonemesh.operate.state import State
 
 from tests.estates import manifest
 from tests.one_zone import ROTATION, OneZone, claims, held, send, up, works
-from zonemesh.operate.state import State
 
 ORIGIN = "https://app.example.com"
 STARGATE = "https://main.north.example.com/"

@@ -2,12 +2,12 @@ import json
 import re
 
 import pytest
+from zonemesh.operate import workspace
 
 from tests.sandbox.zones import ENVIRONMENT, outside_gateway, zone
 from zonemesh import estate
 from zonemesh import manifests as m
 from zonemesh.errors import Failure
-from zonemesh.operate import workspace
 from zonemesh.sandbox.relocation import Addresses
 
 MORE = """\

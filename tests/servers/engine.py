@@ -10,6 +10,7 @@ from tests.servers import Kong
 from zonemesh.desired.names import CONNECTION, KONG_TYPES
 from zonemesh.desired.order import BODY
 from zonemesh.desired.plans import Mesh
+from zonemesh.desired.views import view
 from zonemesh.errors import Failure
 from zonemesh.providers.reconciled import Connection, Reconciled, Run
 from zonemesh.providers.resource import Partial, Props
@@ -106,7 +107,8 @@ class Engine:
             server = order.server
             name, records = server.get("gateway") or server["zone"], _records(order.secrets)
             wanted[CONNECTION, name, ""] = {"server": server, "secrets": _records([server["secret"]])}
-            wanted[order.type, name, order.owner] = {"server": server, "secrets": records, BODY: order.body}
+            inputs = {"server": server, "secrets": records, "holds": view(order), BODY: order.body}
+            wanted[order.type, name, order.owner] = inputs
         for key in (*wanted, *reversed([key for key in self.state if key not in wanted])):
             if key[0] == CONNECTION or key not in wanted or (CONNECTION, key[1], "") in self.state:
                 try:
@@ -130,8 +132,8 @@ class Engine:
         elif resource.diff(olds, inputs, news):
             try:
                 olds = resource.update("", olds, news)
-            except Partial:
-                self.state[key] = news, olds
+            except Partial as partial:
+                self.state[key] = news | partial.instead, olds
                 raise
         self.state[key] = news, olds
 

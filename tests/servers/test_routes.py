@@ -181,12 +181,20 @@ def test_an_answer_that_is_not_kongs_fails_an_idle_run_and_a_delete(engine, answ
     assert engine.state.keys() == held
 
 
+def test_someone_elses_consumer_is_refused_again_and_again(engine, kong):
+    engine.up(s.built(s.route()))
+    theirs = kong.call("PUT", "/consumers/shop", {"custom_id": "theirs"})
+    for _ in range(2):
+        with pytest.raises(Failure, match=r"consumer shop .* was not made by zonemesh"):
+            engine.up(ORDERS)
+    engine.up()
+    assert kong.call("GET", "/consumers/shop") == theirs
+
+
 def test_a_new_admin_url_gets_everything(engine, kong):
     engine.up(ORDERS)
     other = engine.kong("other")
     other.call("PUT", "/consumers/shop", {})
-    with pytest.raises(Failure, match="zonemesh adopt"):
-        engine.up(ORDERS, url=other.url)
     with pytest.raises(Failure, match="zonemesh adopt"):
         engine.up(ORDERS, url=other.url)
     other.call("DELETE", "/consumers/shop")

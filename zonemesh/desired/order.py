@@ -92,6 +92,10 @@ class Order:
         names = "owner", "items", "sources", "singles", "elsewhere", "beside", "waiting", "needs"
         return json.dumps({name: getattr(self, name) for name in names}, separators=(",", ":"))
 
+    def items_at(self, server: Access) -> Mapping[str, Any]:
+        """None once the address has changed, since another server may answer there."""
+        return self.items if self.server["url"] == server["url"] else {}
+
     def with_singles(self) -> Self:
         return replace(self, items={**self.singles, **self.items})
 

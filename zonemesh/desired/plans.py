@@ -214,6 +214,7 @@ class Mesh:
             "workloads",
             {item: one.payload["spec"] for item, one in ours.items()},
             {item: items.source_of(one.origin) for item, one in ours.items()},
+            beside=(),
             waiting={
                 item: f"until zone {one.zone} has deployed its side"
                 for item, one in ours.items()

@@ -79,6 +79,7 @@ def _reported(call: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]
         except Failure as failure:
             message = str(failure)
             if isinstance(failure, Partial):
+                request.news.update(failure.instead)
                 context.set_trailing_metadata([("grpc-status-details-bin", _partly_done(request, message))])
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]

@@ -91,10 +91,15 @@ class Reconciled(Resource):
         return access.get("gateway") or access["zone"], self._write(news, None)
 
     def update(self, id: str, olds: Props, news: Props) -> Values:
+        before, order = Order.of(self.token, olds.before), Order.of(self.token, news)
         try:
-            return self._write(news, Order.of(self.token, olds.before))
+            return self._write(news, before)
         except Unfinished as unfinished:
-            raise Partial(str(unfinished)) from None
+            # What the state lists counts as ours, so it must not take an item that may be someone else's.
+            unmade = unfinished.failures.keys() - before.items_at(order.server)
+            made = replace(order, items={item: body for item, body in order.items.items() if item not in unmade})
+            holds = {item: facts for item, facts in news["holds"].items() if item not in unmade}
+            raise Partial(str(unfinished), {BODY: made.body, "holds": holds}) from None
 
     def read(self, id: str, olds: Props, inputs: Props) -> tuple[Values, Values] | None:
         order = Order.of(self.token, inputs)

@@ -42,7 +42,11 @@ def changes(old: Any, new: Any, path: tuple[str, ...] = ()) -> Changes:
 
 
 class Partial(Failure):
-    """An update that wrote some of its inputs. The state takes them all, and notes the error."""
+    """An update that wrote only some of its inputs. The state takes them, with `instead`, and notes the error."""
+
+    def __init__(self, message: str, instead: Values) -> None:
+        super().__init__(message)
+        self.instead = instead
 
 
 class Resource:

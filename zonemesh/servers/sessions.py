@@ -38,7 +38,7 @@ class Sessions:
         """`before` is what its resource was last asked for."""
         access = order.server
         login = login_in(records, access)
-        former = before.items if before and before.server["url"] == access["url"] else {}
+        former = before.items_at(access) if before else {}
         match access["kind"]:
             case "Keycloak":
                 return Identity(self.keycloak(access, login), order, records, former)
