@@ -1,7 +1,7 @@
 """Whatever befalls an environment, one more run leaves its Kongs and Horizons as a clean install would."""
 
 import random
-from itertools import count
+from itertools import count, pairwise
 
 import pytest
 
@@ -16,6 +16,10 @@ from zonemesh.sandbox.serving import Fault
 def manifests(rng):
     """Estates of one family share their names, so that things change, and do not only come and go."""
     return estates_of.derive(estates.load(estates.documents("random", rng.randrange(1000))))
+
+
+def deployed(engine, rng, estate):
+    engine.up(estate)
 
 
 def killed(engine, rng, estate):
@@ -78,7 +82,7 @@ def test_one_more_run_mends_everything(engine, seed):
     for _ in range(rng.randint(1, 3)):
         exports.append(dict(engine.state))
         wanted = manifests(rng) if rng.random() < 0.8 else wanted
-        rng.choice([killed, unanswered, lambda *_: engine.up(wanted)])(engine, rng, wanted)
+        rng.choice([killed, unanswered, deployed])(engine, rng, wanted)
     if seed % 2:
         edit_by_hand(engine, rng)
     if seed % 3 == 0:  # A state cannot forget a server that the manifests have forgotten too.
@@ -105,12 +109,12 @@ def test_no_node_of_a_lagging_kong_can_see_a_protected_route_without_its_plugins
         for order in engine.orders(wanted):
             if (name := order.server.get("gateway")) and name not in seen:
                 seen[name] = watch(engine.kong(name), engine.clock)
-        rng.choice([killed, unanswered, lambda _, __, estate: engine.up(estate)])(engine, rng, wanted)
+        rng.choice([killed, unanswered, deployed])(engine, rng, wanted)
     engine.up()
 
     assert protected & {route for history in seen.values() for _, routes, _ in history for route in routes}
     for history in seen.values():
-        spans = [(*one, after[0]) for one, after in zip(history, history[1:], strict=False)]
+        spans = [(*one, after[0]) for one, after in pairwise(history)]
         for began, routes, _, ended in spans:
             near = [closed for start, _, closed, end in spans if end > began - LAG and start < ended + LAG]
             assert not routes & protected - set.intersection(*near)
