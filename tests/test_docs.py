@@ -10,21 +10,37 @@ from pathlib import Path
 
 import pytest
 import typer.main
+import yaml
 
+from tests.cli.test_import import export
+from zonemesh import estate
+from zonemesh import manifests as m
 from zonemesh.cli.main import app
+from zonemesh.sandbox import tools
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+OFFLINE = re.compile(
+    r"zonemesh (access|approve|graph|import|init|plan|render|schema|trace|validate|status .*--offline)|openssl |git "
+)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+def blocks(page):
+    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text())
 
 
-def commands(page):
-    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
-    return [shlex.split(line, comments=True) for line in lines if line.startswith("zonemesh ")]
+def commands(page, program):
+    """Each mention, in a block or within a sentence, as its words after the program's name."""
+    lines = [line for language, text in blocks(page) if language in ("sh", "console") for line in text.splitlines()]
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+    for line in (*lines, *re.findall(r"`([^`]+)`", prose)):
+        if found := re.search(rf"(?:^|^\$ |\$\(|bin/){program} ([^)]*)", line):
+            yield shlex.split(found[1], comments=True)
+
+
+def options(words):
+    return {word.partition("=")[0] for word in words if word.startswith("--")}
 
 
 @pytest.fixture
@@ -37,42 +53,67 @@ def shell(tmp_path):
         return subprocess.run(line, shell=True, cwd=tmp_path, env=os.environ | {"PATH": path}, text=True, **streams)
 
     shutil.copytree(ROOT / "stacks", tmp_path / "stacks")
-    run(
-        "git init && git add . && git -c user.name=test -c user.email=test@example.com commit -m base"
-    ).check_returncode()
+    user = "git config user.name test && git config user.email test@example.com"
+    run(f"git init && {user} && git add . && git commit -m base").check_returncode()
     return run
 
 
-def test_the_readme_shows_a_real_plan_trace_and_picture(shell):
-    for step in re.split(r"^\$ ", blocks(PAGES[0], "console")[0], flags=re.MULTILINE)[1:]:
-        command, _, shown = step.partition("\n")
-        assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), shell(command).stdout, re.DOTALL)
-    assert blocks(PAGES[0], "mermaid")[0] in shell("zonemesh plan stacks/dev --markdown").stdout
+@each_page
+def test_a_reader_can_follow_the_page(page, shell, tmp_path):
+    for language, text in blocks(page):
+        if language == "yaml":
+            file = tmp_path / re.match(r"# (stacks/\S+)\n", text)[1]
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+        for line in text.splitlines() if language == "sh" else ():
+            if line.startswith("kubectl get"):
+                shutil.rmtree(tmp_path / "stacks/prod")
+                (tmp_path / "export.yaml").write_text(yaml.safe_dump_all(export()))
+            elif OFFLINE.match(line):
+                assert (done := shell(line)).returncode == 0, f"{line}: {done.stdout}"
+        for step in re.split(r"(?m)^\$ ", text)[1:] if language == "console" else ():
+            command, _, shown = step.partition("\n")
+            output = shell(command).stdout
+            assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), output, re.DOTALL), output
+    for name in ("dev", "prod"):
+        assert estate.derive(m.load(tmp_path / "stacks" / name)).topology.environment == name
 
 
-def test_the_offline_examples_run(shell):
-    offline = "validate", "plan", "trace", "graph", "render"
-    lines = {shlex.join(words) for page in PAGES for words in commands(page) if words[1] in offline}
-    assert len(lines) > 5
-    for line in sorted(lines):
-        assert (done := shell(line)).returncode == 0, f"{line}: {done.stdout}"
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES[2:] if page.name != "reference.md"], ids=lambda page: page.name
+)
+def test_a_page_is_in_the_readme_and_starts_with_an_example(page):
+    assert f"(docs/{page.name})" in PAGES[0].read_text()
+    assert "```" in page.read_text().partition("\n## ")[0]
 
 
 @each_page
 def test_commands_and_their_options_exist(page):
-    for words in commands(page):
-        command, rest = typer.main.get_command(app), words[1:]
-        while hasattr(command, "commands"):
-            command = command.commands[rest.pop(0) if rest[0] in command.commands else "list"]
-        assert {word for word in rest if word.startswith("--")} <= {name for p in command.params for name in p.opts}
+    for words in commands(page, "zonemesh"):
+        command, rest = typer.main.get_command(app), list(words)
+        while rest and hasattr(command, "commands") and not rest[0].startswith("--"):
+            command = command.commands["list" if rest[0].startswith("stacks/") else rest.pop(0)]
+        assert options(rest) <= {name for p in command.params for name in p.opts + p.secondary_opts}, words
 
 
-def test_each_command_has_an_example_in_its_help():
+@pytest.mark.live
+def test_pulumi_has_the_commands_and_options_of_the_manual(tmp_path):
+    env = os.environ | {"PULUMI_HOME": str(tmp_path), "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    for words in {tuple(words) for page in PAGES for words in commands(page, "pulumi")}:
+        name = words[: 2 if words[0] in ("config", "stack") else 1]
+        usage = subprocess.run([tools.pulumi(), *name, "--help"], env=env, capture_output=True, text=True).stdout
+        assert f"pulumi {' '.join(name)} " in usage.partition("Usage:")[2]
+        assert options(words) <= set(re.findall(r"--[\w-]+", usage)), words
+
+
+def test_each_command_is_in_the_manual_and_has_an_example_in_its_help():
+    named = {word for page in PAGES for words in commands(page, "zonemesh") for word in words[:2]} | {"list"}
     waiting = [typer.main.get_command(app)]
     for command in waiting:
         if hasattr(command, "commands"):
             waiting += command.commands.values()
         else:
+            assert command.name in named
             assert re.search(rf"Example: .*zonemesh .*{command.name if command.name != 'list' else ''}", command.help)
 
 
@@ -81,7 +122,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / target if target else page).read_text()
         headings = {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall("(?m)^#+ (.*)", text)}
-        assert not anchor or anchor in headings
+        assert not anchor or anchor in headings, f"{target}#{anchor}"
 
 
 def test_the_specifications_map_names_tests_that_exist():
