@@ -40,6 +40,7 @@ def test_jumper_signs_as_the_issuer_that_peers_trust(values, zone, path):
         "issuerUrl": f"https://api.{zone}.example.com{path}",
         "stargateUrl": f"https://api.{zone}.example.com/",
         "internetFacingZones": ["dp3"],
+        "image": {"tag": "4.12.2"},
     }
     assert kong["plugins"]["jwtKeycloak"]["allowedIss"] == [f"https://idp.{zone}.example.com/auth/realms/rover"]
     assert hosts(kong["proxy"]) == [(f"api.{zone}.example.com", "/")]

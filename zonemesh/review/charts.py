@@ -20,6 +20,8 @@ type Reveal = Callable[[m.Secret], str | None]
 """None keeps a secret masked."""
 
 _CHART_TIMER = 10
+_MESH_JUMPER = "4.12.2"
+"""The last release before 5 that signs its own token for another zone. Chart 9 comes with a later 4."""
 
 
 def kong(estate: Estate, zone: ResolvedZone, gateway: str) -> Values:
@@ -41,6 +43,7 @@ def kong(estate: Estate, zone: ResolvedZone, gateway: str) -> Values:
             "issuerUrl": _realms(links.gateway_lms_issuer),
             "stargateUrl": links.gateway_url,
             "internetFacingZones": [one.name for one in topology.zones.values() if _faces_internet(one)],
+            **({"image": {"tag": _MESH_JUMPER}} if len(topology.zones) > 1 else {}),
         },
         "dbUpdateFrequency": timer,
         "workerStateUpdateFrequency": timer,

@@ -1,6 +1,7 @@
 """The reconciler of a zone's subscriptions, on Quasar, which is Horizon's configuration API."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ _PATH = f"/{_VERSION}/subscriptions"
 _MARK, _OWNER = "zonemesh/mark", "zonemesh/owner"
 _WAY = ("callback", "deliveryType")
 _WRITING = 1
+_KEY_FIX = "check that Quasar's mongoId is metadata.name, and that its MongoDB has no document with an empty _id"
 
 type Document = Mapping[str, Any]
 
@@ -32,39 +34,38 @@ class Subscriptions(Reconciler):
 
     def apply(self, steps: Iterable[Step], *, adopting: bool = False) -> None:
         """Quasar answers 200 to writes that it does not keep, so they are read back."""
-        done, failed = list(steps), None
+        done, failures = list(steps), dict[str, str]()
         try:
             super().apply(done, adopting=adopting)
         except Unfinished as unfinished:
-            failed = unfinished
-        written = {step.item for step in done} - (failed.failures.keys() if failed else set())
-        cause = f"{self.server} took the write and does not show it; check that Quasar's mongoId is metadata.name"
-        lost = {step.item: cause for step in (self._steps({}) if written else ()) if step.item in written}
-        if failed or lost:
-            raise Unfinished(self.order, {**lost, **(failed.failures if failed else {})})
+            failures |= unfinished.failures
+        tried = {step.item for step in done}
+        lost = [step for step in self._steps({}) if step.item in tried] if tried else []
+        for step in lost:
+            failures.setdefault(step.item, f"{self.server} took the write and does not show it; {_KEY_FIX}")
+            if step.change == "removed" and step.item not in self.deployed:
+                with suppress(Failure):  # Horizon may deliver it all the same, and no later run would know.
+                    self._send("DELETE", self._document(self.order.items[step.item]))
+        if failures:
+            raise Unfinished(self.order, failures)
 
     def _steps(self, former: Mapping[str, Document]) -> Iterator[Step]:
-        wanted = {spec["subscription"]["subscriptionId"]: item for item, spec in self.order.items.items()}
-        listed, found = self._list(), {}
+        wanted = {_id_of(spec): item for item, spec in self.order.items.items()}
+        gone = {id: spec for spec in former.values() if (id := _id_of(spec)) not in wanted}
+        listed, found = sorted(self._list(), key=_is_keyless), {}
         for live in listed:
             id, notes = live["metadata"]["name"], live["metadata"].get("annotations") or {}
-            owned = self.order.beside is not None or notes.get(_OWNER) != self.order.owner
-            if notes.get(_MARK) == self._mark and live.get("_id") == "" and (owned or id in wanted):
-                # Without a key of its own. Quasar would copy it over its successor, so it goes first.
-                yield self._removal(wanted.get(id) or _item_of(live["spec"]), live)
-            elif id in wanted:
-                found[id] = live
-            elif notes.get(_MARK) == self._mark and owned:
-                yield self._removal(_item_of(live["spec"]), live)
-        names = {live["metadata"]["name"] for live in listed}
-        for item, spec in former.items():
-            if item not in self.order.items and spec["subscription"]["subscriptionId"] not in names:
-                yield self._removal(item, self._document(spec))
+            found[id], swept = live, self.order.beside is not None or notes.get(_OWNER) != self.order.owner
+            if id not in wanted and (notes[_MARK] == self._mark and swept if _MARK in notes else id in gone):
+                yield self._removal(live)
+        yield from (self._removal(self._document(spec)) for id, spec in gone.items() if id not in found)
         for id, item in wanted.items():
-            yield from self._write(item, self.order.items[item], found.get(id))
+            # A write that failed may have reached Horizon and not Quasar's list, so taking it back is a write too.
+            stale = bool(former) and former.get(item) != self.order.items[item]
+            yield from self._write(item, found.get(id), stale)
 
-    def _write(self, item: str, spec: Document, live: Document | None) -> Iterator[Step]:
-        step = partial(Step, item, "subscription", item.removeprefix("subscription "))
+    def _write(self, item: str, live: Document | None, stale: bool) -> Iterator[Step]:
+        step, spec = partial(Step, item, "subscription", item.removeprefix("subscription ")), self.order.items[item]
         if not live:
             if item not in self.order.waiting:
                 yield step("removed", partial(self._send, "PUT", self._document(spec)), _WRITING)
@@ -74,24 +75,30 @@ class Subscriptions(Reconciler):
             terms = {key: value for key, value in spec["subscription"].items() if key not in _WAY}
             spec = {**spec, "subscription": terms | {key: held[key] for key in _WAY if key in held}}
         document, notes = self._document(spec), live["metadata"].get("annotations") or {}
-        if live.get("spec") != spec or not document["metadata"]["annotations"].items() <= notes.items():
-            details = [str(one).removeprefix(".") for one in compared("", spec["subscription"], held)]
-            mark, foreign = notes.get(_MARK), ""
-            if not mark and item not in self.deployed:
-                foreign = "exists and was not made by zonemesh"
-            elif mark and mark.partition(":")[0] != self.order.server["environment"]:  # Within one, it may move.
-                foreign = f"belongs to environment {mark.partition(':')[0]}"
-            if uid := live["metadata"].get("uid"):  # It may be the key of the document that is there.
-                document["metadata"]["uid"] = uid
-            yield step("changed", partial(self._send, "PUT", document), _WRITING, tuple(details), foreign)
+        marked = document["metadata"]["annotations"].items() <= notes.items()
+        if live.get("spec") == spec and marked and not stale and not _is_keyless(live):
+            return
+        details = [str(one).removeprefix(".") for one in compared("", spec["subscription"], held)]
+        mark, foreign = notes.get(_MARK), ""
+        if not mark and item not in self.deployed:
+            foreign = "exists and was not made by zonemesh"
+        elif mark and mark.partition(":")[0] != self.order.server["environment"]:  # Within one, it may move.
+            foreign = f"belongs to environment {mark.partition(':')[0]}"
+        if uid := live["metadata"].get("uid"):  # It may be the key of the document that is there.
+            document["metadata"]["uid"] = uid
+        yield step("changed", partial(self._send, "PUT", document), _WRITING, tuple(details), foreign)
+        if _is_keyless(live):  # Quasar would copy it over its successor. Under another name, only the copy goes.
+            copy = {**live, "metadata": {"name": "keyless"}}
+            yield step("changed", partial(self._send, "DELETE", copy), _WRITING + 1, ("it has no key",), foreign)
 
-    def _removal(self, item: str, document: Document) -> Step:
-        name = item.removeprefix("subscription ")
-        return Step(item, "subscription", name, "added", partial(self._send, "DELETE", document), WITHDRAWING)
+    def _removal(self, document: Document) -> Step:
+        terms = (document.get("spec") or {}).get("subscription") or {}
+        name, act = f"of {terms.get('subscriberId')} to {terms.get('type')}", partial(self._send, "DELETE", document)
+        return Step(f"subscription {name}", "subscription", name, "added", act, WITHDRAWING)
 
     def _document(self, spec: Document) -> dict[str, Any]:
         """Unless it is told otherwise, Quasar keeps a document under its `uid`."""
-        id, notes = spec["subscription"]["subscriptionId"], {_MARK: self._mark, _OWNER: self.order.owner}
+        id, notes = _id_of(spec), {_MARK: self._mark, _OWNER: self.order.owner}
         metadata = {"name": id, "uid": id, "namespace": "default", "annotations": notes}
         return {"apiVersion": _VERSION, "kind": "Subscription", "metadata": metadata, "spec": spec}
 
@@ -106,6 +113,9 @@ class Subscriptions(Reconciler):
         return reply.json.get("items") or []
 
 
-def _item_of(spec: Document) -> str:
-    terms = spec.get("subscription") or {}
-    return f"subscription of {terms.get('subscriberId')} to {terms.get('type')}"
+def _id_of(spec: Document) -> str:
+    return str(spec["subscription"]["subscriptionId"])
+
+
+def _is_keyless(live: Document) -> bool:
+    return live.get("_id") == ""
