@@ -256,3 +256,118 @@ def test_the_plan_says_when_a_subscriber_gets_every_event_and_field(project):
 def test_the_plan_says_when_access_widens(project, file, old, new, words):
     project.edit(f"teams/{file}.yaml", old, new)
     assert words in project.careful()
+
+
+def test_a_provider_cannot_send_events_to_its_subscribers_api(project):
+    side(project, "https://shop.example.com/rest")
+    project.edit("teams/logistics/dispatch.yaml", "[depot, shop]", "[depot]")
+    project.approve("notifier--parcel-shipped")
+    project.edit("teams/logistics/approvals/*", "notifier.shop.example.com/events", "shop.example.com/rest/admin")
+    assert "callback=https://shop.example.com/rest" not in project.run("render").stdout
+
+
+def test_a_third_team_cannot_displace_the_version_that_a_provider_approved(project):
+    use = e.api_subscription(TRACKER, API)
+    project.write("teams/logistics/x.yaml", use)
+    project.approve(name := use["metadata"]["name"])
+    project.write("teams/logistics/x.yaml", e.api_subscription(TRACKER, API, security={"m2m": {"scopes": ["write"]}}))
+    forged = e.decision(e.api_subscription(TRACKER, "/shop/x")) | {"timestamp": "2999-01-01T00:00:00Z"}
+    approval = e.approval(use, forged) | {"metadata": {"name": "forged"}}
+    project.write(SIDE, e.api_exposure(STOREFRONT, "/shop/x", approval={}), approval)
+    assert project.status()[name]["urls"]["api"].endswith(API)
+
+
+def test_a_token_endpoint_is_no_other_teams_backend(project):
+    url = "https://ledger.depot.example.com/rest/token"
+    project.refuses(side(project, externalIDP=idp(url)), "spec.security.m2m.externalIDP.tokenEndpoint", "team depot")
+    project.settings(teams=[{"name": name, "backends": ["ledger.depot.example.com"]} for name in ("depot", "shop")])
+    assert project.problems() == []
+    project.settings(teams=[{"name": "depot", "backends": ["*.depot.example.com"]}])
+    side(project, externalIDP=idp("https://admin.depot.example.com/token"))
+    project.refuses(SIDE, "spec.security.m2m.externalIDP.tokenEndpoint", "team depot")
+
+
+def test_a_team_cannot_stand_in_for_an_application_that_the_platform_names(project):
+    def placed(document, namespace):
+        return document | {"metadata": document["metadata"] | {"namespace": namespace}}
+
+    billing = e.application("billing", "finance", "dataplane2")
+    project.write("billing.yaml", placed(billing, "apps"), placed(e.api_subscription(billing, API), "uses"))
+    project.write(SIDE, placed(e.application("billing", "shop", "dataplane2"), "uses"))
+    project.refuses("billing.yaml", "spec.requestor", "several Applications are named 'billing'")
+
+
+@pytest.mark.parametrize("link", [False, True])
+def test_a_team_reads_no_hidden_file(project, link):
+    (project.folder / ".credentials.json").write_text('{"password": "hunter2"}')
+    if link:
+        (project.folder / "teams/shop/schema.json").symlink_to("../../.credentials.json")
+    event_type = e.event_type("com.acme.sold.v1")
+    event_type["spec"]["specification"] = "schema.json" if link else "../../.credentials.json"
+    project.write(SIDE, event_type)
+    (problem,) = project.problems()
+    assert problem["file"].startswith("teams/shop/") and "hidden" in problem["message"]
+
+
+def rover(**spec):
+    spec = {"zone": "dataplane2"} | spec
+    return {"apiVersion": "tcp.ei.telekom.de/v1", "kind": "Rover", "metadata": {"name": "kiosk"}, "spec": spec}
+
+
+def exposing(**fields):
+    return rover(exposures=[{"basePath": "/shop/kiosk/v1", "upstream": "https://kiosk.example.com"} | fields])
+
+
+LEDGER, LEAK = "https://ledger.depot.example.com/rest", "$<env:HOME>"
+
+
+@pytest.mark.parametrize(
+    ("document", "path", "words"),
+    [
+        (rover(clientSecret=LEAK), "spec.clientSecret", "not among the secrets"),
+        (exposing(upstream=LEDGER), "spec.exposures[0].upstream", "of team depot"),
+        (exposing(upstream="http://10.1.2.3"), "spec.exposures[0].upstream", "private address"),
+        (exposing(basePath=f"{API}/shop"), "spec.exposures[0].basePath", "of team depot"),
+        (
+            exposing(
+                upstream="", loadBalancing={"servers": [{"upstream": "https://a.example.com"}, {"upstream": LEDGER}]}
+            ),
+            "spec.exposures[0].loadBalancing.servers[1].upstream",
+            "of team depot",
+        ),
+        (
+            exposing(security={"basicAuth": {"username": "u", "password": LEAK}}),
+            "spec.exposures[0].security.basicAuth.password",
+            "not among the secrets",
+        ),
+        (
+            exposing(security={"tokenEndpoint": LEDGER}),
+            "spec.exposures[0].security.tokenEndpoint",
+            "team depot",
+        ),
+        (
+            exposing(security={"claims": {"aud": {"value": "depot--ledger"}}}),
+            "spec.exposures[0].security.claims.aud.value",
+            "client of team depot",
+        ),
+        (
+            rover(subscriptions=[{"basePath": API, "security": {"clientId": "a", "clientKey": LEAK}}]),
+            "spec.subscriptions[0].security.clientKey",
+            "not among the secrets",
+        ),
+        (
+            rover(subscriptions=[{"eventType": TYPE, "callback": LEDGER}]),
+            "spec.subscriptions[0].callback",
+            "of team depot",
+        ),
+    ],
+)
+def test_the_short_form_has_the_same_limits(project, document, path, words):
+    project.refuses(project.write(SIDE, document), path, words)
+
+
+def test_a_rovers_namespace_does_not_name_its_team(project):
+    document = rover(subscriptions=[{"basePath": API}])
+    document["metadata"]["namespace"] = "dev--depot"
+    project.write(SIDE, document)
+    assert project.status()["kiosk"]["clientId"] == "shop--kiosk"

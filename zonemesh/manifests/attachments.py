@@ -11,7 +11,7 @@ from zonemesh.manifests.event import EventType
 from zonemesh.manifests.keys import is_pem, public_key
 from zonemesh.manifests.own import Settings
 from zonemesh.manifests.reader import decode, json_object
-from zonemesh.manifests.source import team_of
+from zonemesh.manifests.source import is_hidden, team_of
 
 _FIELDS = {EventType.kind: "specification", Settings.kind: "ca_bundle", Application.kind: "public_key"}
 
@@ -37,6 +37,8 @@ def attach(one: Manifest, files: Mapping[str, bytes], included: Sequence[str], t
         raise Invalid([one.error(path, "the path leads into another team's folder", "keep a copy in your own")])
     if one.team and name.startswith("contracts/"):  # a file that is named here counts as no snapshot
         raise Invalid([one.error(path, "contracts/ belongs to the platform", "keep the file in your own folder")])
+    if one.team and is_hidden(name):
+        raise Invalid([one.error(path, "a hidden file may hold secrets, and is not read", "rename it")])
     if name not in files:
         message = f"there is no file {written!r} beside this manifest or in the environment's folder"
         raise Invalid([one.error(path, message, "add it, or correct the path")])

@@ -83,7 +83,8 @@ class Manifests:
         if len(named) <= 1:
             return next(iter(named.values()), None)
         remote = near.remote if near else None
-        if near and (neighbour := named.get(near.metadata.namespace)) and neighbour.remote == remote:
+        neighbour = near and named.get(near.metadata.namespace)
+        if near and neighbour and neighbour.remote == remote and neighbour.team in (None, near.team):
             return neighbour
         fitting = [one for one in named.values() if one.remote == remote]
         return fitting[0] if len(fitting) == 1 else None

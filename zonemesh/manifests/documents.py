@@ -14,7 +14,7 @@ from zonemesh.manifests.base import Broken, Manifest, Model, key_of, unwrap
 from zonemesh.manifests.reader import shown
 from zonemesh.manifests.rover import Document, Expanded
 from zonemesh.manifests.scalars import PATTERNS
-from zonemesh.manifests.source import Location, Source, path_of
+from zonemesh.manifests.source import Location, Source, is_hidden, path_of
 from zonemesh.manifests.spelling import nearest, suggest
 
 KINDS: dict[str, type[Manifest]] = {
@@ -73,9 +73,8 @@ _MESSAGES = {
 
 
 def holds_manifests(name: str) -> bool:
-    hidden = "/." in f"/{name.replace('../', '')}"
     stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
-    return suffix in (".yaml", ".yml") and not hidden and stem != "kustomization"
+    return suffix in (".yaml", ".yml") and not is_hidden(name) and stem != "kustomization"
 
 
 def convert(document: Any, source: Source) -> Iterator[Manifest | Problem]:

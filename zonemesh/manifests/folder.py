@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zonemesh.manifests.includes import included, settings_in
 from zonemesh.manifests.reader import MAX_BYTES, TOO_LARGE, refusal
-from zonemesh.manifests.source import team_of
+from zonemesh.manifests.source import is_hidden, team_of
 
 
 class Folder(Mapping[str, bytes]):
@@ -42,6 +42,8 @@ class Folder(Mapping[str, bytes]):
                 raise refusal(name, 0, "the link leaves the environment's folder; copy the file in")
             if team_of(target) not in (None, team_of(name)):
                 raise refusal(name, 0, "the link leads into a team's folder from outside it; copy the file")
+            if team_of(name) and is_hidden(target):
+                raise refusal(name, 0, "the link leads to a hidden file, which may hold secrets; copy the file")
         if not os.path.isfile(path):
             raise refusal(name, 0, "is neither a file nor a link to one; remove it")
         if os.path.getsize(path) > MAX_BYTES:

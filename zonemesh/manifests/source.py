@@ -28,6 +28,10 @@ def team_of(file: str) -> str | None:
     return found[1] if found else None
 
 
+def is_hidden(file: str) -> bool:
+    return "/." in f"/{file.replace('../', '')}"
+
+
 class Outline:
     """The lines of one YAML document. Few are ever asked for, so they wait in one flat list."""
 

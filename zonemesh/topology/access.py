@@ -146,8 +146,7 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
         callback, team = grant.terms.callback, use.requestor.spec.team
         if (not callback and any(at_home(zone, grant.requestor))) or any(self.faults(earlier)):
             return None
-        # Only the declared callback has been held against other teams' backends.
-        if callback and callback != terms_of(use.spec).callback and self.draft.territory.is_taken(callback, team):
+        if callback and not self.draft.territory.may_call_back(team, callback, terms_of(use.spec).callback):
             return None
         blocked, request = self._judge(earlier, ledger)
         if request:

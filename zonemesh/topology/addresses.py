@@ -7,10 +7,9 @@ from functools import lru_cache
 from urllib.parse import quote, urlsplit
 
 from zonemesh import manifests as m
-from zonemesh.manifests.scalars import RESERVED, ip_of
+from zonemesh.manifests.scalars import RESERVED
 
 _TO_HYPHENS = str.maketrans(" _/\\", "----")
-_NUMERIC_HOST = re.compile(r"(.*\.)?([0-9]+|0x[0-9a-f]*)")
 _UNCALLABLE = re.compile(r"""[^?#]*?([][])|.*?([^!-~]|["<>\\^`{|}])|[^#]*#[^#]*(#)""")
 
 
@@ -95,13 +94,3 @@ def server_of(url: str) -> tuple[str, int, str]:
     """Equal for two spellings of one address."""
     address = target(url)
     return address.hostname.removesuffix("."), address.port, address.path.rstrip("/")
-
-
-@lru_cache(maxsize=1024)
-def is_internal(host: str) -> bool:
-    """Whether a gateway that calls this host would reach itself, its cluster or its machine's metadata."""
-    if address := ip_of(host):
-        return address.is_loopback or address.is_unspecified or address.is_link_local
-    if _NUMERIC_HOST.fullmatch(host):  # resolvers read 127.1 and 0x7f.0.0.1 as addresses too
-        return True
-    return "." not in host or ".svc." in f"{host}." or f".{host}".endswith((".localhost", ".cluster.local"))

@@ -93,13 +93,13 @@ class Ledger:
     """The decisions on one kind of subscription."""
 
     def __init__(self, draft: Draft, kind: str, offers: Mapping[str, Offer], now: datetime) -> None:
-        self._draft, self._now = draft, now
+        self._draft, self._offers, self._now = draft, offers, now
         self._approvals = [one for one in draft.manifests.of(m.Approval) if one.spec.subscription.kind == kind]
         self._by_use: dict[About, list[Entry]] = defaultdict(list)
         self._by_name: dict[str, list[Entry]] = defaultdict(list)
         self._used: set[int] = set()
         for approval in self._approvals:
-            for entry in self._entries(approval, offers):
+            for entry in self._entries(approval):
                 self._by_use[entry.about].append(entry)
                 self._by_name[approval.spec.subscription.name].append(entry)
         self._bars: dict[str, list[Entry]] = defaultdict(list)
@@ -122,12 +122,12 @@ class Ledger:
                 fix = "add clientId: <team>--<application>, so that the decision holds for that team"
                 self._draft.error(bar.approval, f"spec.decisions[{bar.index}]", message, fix)
 
-    def _entries(self, approval: m.Approval, offers: Mapping[str, Offer]) -> Iterator[Entry]:
+    def _entries(self, approval: m.Approval) -> Iterator[Entry]:
         draft, named = self._draft, approval.spec.subscription
         subscription = draft.manifests.find(m.KINDS[named.kind], named)
         for index, decision in enumerate(approval.spec.decisions):
             terms, path = terms_of(decision.spec), f"spec.decisions[{index}]"
-            if not (offer := offers.get(terms.resource)):
+            if not (offer := self._offers.get(terms.resource)):
                 continue
             team = offer.provider.spec.team
             message = f"only the provider of {terms.resource} decides, which is team {team}"
@@ -202,8 +202,7 @@ class Ledger:
 
     def request(self, subscription: AnySubscription, spec: Spec, requestor: m.Application, offer: Offer) -> Request:
         resource, automatic = resource_of(spec), self._is_automatic(offer, requestor)
-        history = self._history(subscription, requestor, resource)
-        history = [entry for entry in history if entry.offer.provider.spec.team == offer.provider.spec.team]
+        history = _by_team_of(offer, self._history(subscription, requestor, resource))
         state: State = "Granted" if automatic and not self._has_lost_trust(resource, requestor) else "Pending"
         if history:
             terms, standing = terms_of(spec), self._standing(resource, offer, requestor)
@@ -222,8 +221,13 @@ class Ledger:
         return Request(subscription, spec, requestor, offer.exposure, offer.provider, state, approval)
 
     def last_grant(self, subscription: AnySubscription, requestor: m.Application) -> Entry | None:
-        """The version of a subscription that was approved last, unless that was revoked."""
-        history = self._history(subscription, requestor, resource_of(subscription.spec))
+        """The version of a subscription that was approved last, unless that was revoked.
+
+        Any team can write that it once approved this subscription, so its present provider's word comes first.
+        """
+        history = self._history(subscription, requestor, resource := resource_of(subscription.spec))
+        if offer := self._offers.get(resource):
+            history = _by_team_of(offer, history) or history
         uses = {entry.about: entry for entry in history}.values()
         standings = [self._standing(use.terms.resource, use.offer, use.requestor) for use in uses if use.requestor]
         grants = [(one.last_granted.decision.timestamp, one.granted) for one in standings if one.last_granted]
@@ -245,6 +249,10 @@ class Ledger:
                 message = "has no effect, since no subscription to an exposure fits its decisions"
                 self._draft.warn(approval, "spec.subscription", message, "remove it")
             self._draft.report(approval, None, {})
+
+
+def _by_team_of(offer: Offer, entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.offer.provider.spec.team == offer.provider.spec.team]
 
 
 def _address(application: m.Application) -> str:

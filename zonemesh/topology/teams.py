@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from zonemesh import manifests as m
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import Draft, at_fault, label
-from zonemesh.topology.territory import Claim, Key, audience_key, backend_key, event_key, host_key, path_key
+from zonemesh.topology.territory import Claim, Key, Territory, audience_key, backend_key, event_key, host_key, path_key
 
 _ENTRIES = {"backend": "backends", "path": "paths", "event": "eventTypes", "audience": "audiences"}
 _TOKEN_PATH = re.compile(r".*/realms/(?!master/|rover/)[\w.-]+/protocol/openid-connect/token")
@@ -16,7 +16,9 @@ _TOKEN_PATH = re.compile(r".*/realms/(?!master/|rover/)[\w.-]+/protocol/openid-c
 def application_of(draft: Draft, one: m.Manifest, path: str, reference: m.ObjectRef) -> m.Application | None:
     """The Application for which an exposure or a subscription speaks."""
     application = draft.manifests.find(m.Application, reference, near=one)
-    if application is None:
+    if application is None and not reference.namespace and draft.manifests.named(m.Application, reference.name):
+        draft.error(one, path, f"several Applications are named {reference.name!r}", "add the namespace of one")
+    elif application is None:
         draft.missing(one, path, "Application", reference)
     elif one.team not in (None, application.spec.team):
         message = f"{label(application)} belongs to team {application.spec.team}, not to teams/{one.team}/"
@@ -225,6 +227,16 @@ def _url(host: str, port: int | None) -> str:
     return f"//{f'[{host}]' if ':' in host else host}:{port or 443}"
 
 
+def _server_of_another(territory: Territory, endpoint: str, team: str) -> str | None:
+    """Teams may share a token endpoint, and use the platform's ordinary realms. But it must not be a backend."""
+    if team in (owners := territory.given_to(key := backend_key(endpoint))):
+        return None
+    others = [*owners, *(claim.team for claim in territory.covering(key, team) if claim.owns and not claim.one.remote)]
+    if other := next(filter(None, others), None):
+        return f"team {other}"
+    return "the platform" if others and not _TOKEN_PATH.fullmatch(endpoint) else None
+
+
 def _check_token_endpoints(draft: Draft) -> None:
     """Jumper finds a cached token by endpoint, ID and client secret alone. It compares no password and no key."""
     endpoints = {}
@@ -233,11 +245,9 @@ def _check_token_endpoints(draft: Draft) -> None:
         if idp := one.spec.security and one.spec.security.m2m and one.spec.security.m2m.external_idp:
             url = endpoints[one.spec.api_base_path] = idp.token_endpoint
             logins.append((one, "spec.security.m2m.externalIDP", url, idp))
-            key = backend_key(url)
-            platform = any(not claim.team for claim in draft.territory.covering(key, one.team) if not claim.one.remote)
-            if one.team and platform and not (_TOKEN_PATH.fullmatch(url) or one.team in draft.territory.given_to(key)):
-                message = f"{url} is on one of the platform's own servers"
-                draft.error(one, "spec.security.m2m.externalIDP.tokenEndpoint", message, "name your identity provider")
+            if one.team and (whose := _server_of_another(draft.territory, url, one.team)):
+                fix = "name your identity provider, or ask the platform team to share it in Settings, under backends"
+                draft.error(one, "spec.security.m2m.externalIDP.tokenEndpoint", f"{url} belongs to {whose}", fix)
     for use in draft.manifests.of(m.ApiSubscription) if endpoints else ():
         if (m2m := use.spec.security and use.spec.security.m2m) and use.spec.api_base_path in endpoints:
             logins.append((use, "spec.security.m2m", endpoints[use.spec.api_base_path], m2m))

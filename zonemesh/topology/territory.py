@@ -96,6 +96,8 @@ def _prefixes(key: Key) -> Iterator[Key]:
 class Territory:
     def __init__(self, settings: m.SettingsSpec) -> None:
         self._claims: dict[Key, dict[str | None, list[Claim]]] = defaultdict(dict)
+        self._apis: set[Key] = set()
+        """The upstreams of all APIs."""
         self._given: dict[Key, list[str]] = defaultdict(list)
         for team in settings.teams:
             for key_of, texts in (
@@ -123,6 +125,8 @@ class Territory:
         return teams[0] if teams and team not in teams else None
 
     def add(self, claim: Claim) -> None:
+        if claim.path.startswith("spec.upstreams"):
+            self._apis.add(claim.key)
         if claim.team not in self.given_to(claim.key):
             self._claims[claim.key].setdefault(claim.team, []).append(claim)
 
@@ -133,12 +137,16 @@ class Territory:
                 if other != team:
                     yield from claims
 
-    def is_taken(self, url: str, team: str) -> bool:
-        """Whether a backend that a team has not claimed overlaps another's."""
-        key = backend_key(url)
+    def may_call_back(self, team: str, recorded: str, declared: str | None) -> bool:
+        """The provider writes a recorded callback, so it may lead into no other team's backend and into no API."""
+        if recorded == declared:
+            return True
+        key, chosen = backend_key(recorded), backend_key(declared) if declared else ()
         below = (teams for claimed, teams in self._claims.items() if claimed[: len(key)] == key)
         claimed = any(self.covering(key, team)) or any(teams.keys() - {team} for teams in below)
-        return bool(self.kept_for(key, team)) or (claimed and team not in self.given_to(key))
+        if self.kept_for(key, team) or (claimed and team not in self.given_to(key)):
+            return False
+        return all(chosen[: len(api)] == api for api in self._apis if key[: len(api)] == api)
 
     def overlaps(self) -> Iterator[tuple[Claim, Claim]]:
         """Two teams' claims, the wider one first."""
