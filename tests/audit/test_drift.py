@@ -2,26 +2,39 @@
 
 import json
 
-from tests.providers.engine import load_recording
-
 from tests.entities.scenarios import ENVIRONMENT, RECORDED
+from tests.estates import (
+    api_exposure,
+    application,
+    event_config,
+    event_exposure,
+    event_subscription,
+    event_type,
+    in_default_environment,
+)
 from tests.example import subscriptions
+from tests.one_zone import OneZone
+from tests.servers.engine import load_recording
 
-HEALTH, PUBLISH = "dataplane1-standard--zone-health", "publish"
+HEALTH, PUBLISH = "north-main--zone-health", "publish"
+SOLD = "com.example.sold.v1"
 
 
-def test_what_was_done_by_hand_is_reported_and_repaired(rig):
+def test_what_was_done_by_hand_is_reported_and_repaired(rig, monkeypatch):
     def drift(*options):
         done = rig.zonemesh("drift", rig.folder, "--json", "--exit-code", *options, check=False)
         found = json.loads(done.stdout)
         assert found["errors"] == []
-        return done.returncode, {(f["change"], f["kind"], f["name"].partition(" ")[0]) for f in found["drift"]}, found
+        return done.returncode, {(f["change"], f["kind"], f["name"]) for f in found["drift"]}, found
 
-    rig.copy()
+    kong, horizon, till = rig.kong("north-main"), rig.horizon("north"), application("till", "shop", "north")
+    in_default_environment(events := event_config("north"))
+    events["spec"]["local"]["admin"]["url"] = horizon.url
+    sold = event_type(SOLD), event_exposure(till, SOLD, visibility="World"), event_subscription(till, SOLD)
+    OneZone.on(rig, monkeypatch, more=[events, till, *sold, api_exposure(till, "/stock/v1")])
     rig.zonemesh("up", rig.folder, "--yes")
-    kong, horizon = rig.kong("dataplane1-standard"), rig.horizon("dataplane1")
     kong.call("POST", "/services", {"name": "theirs", "host": "theirs.example.com"})
-    deployed, registered = kong.snapshot(), subscriptions(rig)
+    deployed, registered = kong.snapshot(), subscriptions(rig, "north")
     assert drift()[:2] == (0, set())
 
     plugins = kong.call("GET", f"/services/{PUBLISH}/plugins")[1]["data"]
@@ -34,9 +47,8 @@ def test_what_was_done_by_hand_is_reported_and_repaired(rig):
         ("POST", f"/routes/{PUBLISH}/plugins", {"name": "request-termination"}),
     ]
     assert all(kong.call(*change)[0] in (200, 201) for change in changes)
-    lost = registered["shop--notifier"]["subscriptionId"]
-    del horizon.subscriptions[lost]
-    rig.edit("teams/depot/ledger.yaml", "example.com/rest", "example.com/v2")
+    del horizon.subscriptions[registered["shop--till"]["subscriptionId"]]
+    rig.edit("dev.yaml", "example.com/rest", "example.com/v2")
 
     added = ("added", "plugin", f"{PUBLISH}//request-termination")
     status, by_hand, report = drift()
@@ -46,16 +58,16 @@ def test_what_was_done_by_hand_is_reported_and_repaired(rig):
             ("changed", "plugin", f"{PUBLISH}//jwt-keycloak"),
             ("changed", "route", PUBLISH),
             ("changed", "route", HEALTH),
-            ("removed", "subscription", lost),
+            ("removed", "subscription", f"of shop--till to {SOLD}"),
             added,
         },
     )
     assert "other.example.com" in json.dumps(report["drift"])
-    assert {finding["name"] for finding in report["pending"]} == {"depot-stock-v3//request-transformer"}
+    assert {finding["name"] for finding in report["pending"]} == {"stock-v1"}
 
     assert drift("--fix")[:2] == (2, {added})
     assert drift("--fix", "--prune")[:2] == (0, set())
-    assert (kong.snapshot(), subscriptions(rig)) == (deployed, registered), "and what is pending did not go out"
+    assert (kong.snapshot(), subscriptions(rig, "north")) == (deployed, registered), "nothing pending went out"
 
 
 def test_the_operators_kong_is_adopted_and_then_previews_clean(rig):

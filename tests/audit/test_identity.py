@@ -1,11 +1,7 @@
 import json
 import time
 
-from zonemesh.operate import identity
-from zonemesh.operate.state import State
-
 from tests.one_zone import ROTATION, OneZone, claims, send, up, works
-from zonemesh import estate
 
 SCOPE, PROFILE = "controlplane-claims", "controlplane-secret-rotation"
 
@@ -47,10 +43,10 @@ def test_an_operators_keycloak_is_adopted_and_its_drift_repaired(rig, monkeypatc
     keys = send(keycloak, "GET", "dev/keys")["active"]
 
     refused = up(rig, check=False)
-    assert refused.returncode and "zonemesh adopt" in refused.output and "client shop--till" in refused.output
+    assert refused.returncode and "zonemesh adopt" in refused.output and "realm dev" in refused.output
     assert keycloak.client("rover", "rover").get("description") is None
     shown = rig.zonemesh("adopt", rig.folder, "--yes").output
-    assert "keeps its secret" in shown and "removes mapper stale" in shown and "till-secret" not in shown
+    assert "keeps its secret" in shown and "added mapper stale" in shown and "till-secret" not in shown
     assert rig.changes() == {}
 
     def assert_as_deployed():
@@ -66,13 +62,14 @@ def test_an_operators_keycloak_is_adopted_and_its_drift_repaired(rig, monkeypatc
         assert realm["bruteForceProtected"] and realm["attributes"]["team"] == "platform"
         assert send(keycloak, "GET", "dev/keys")["active"] == keys
 
-    def findings():
-        arguments = rig.folder, estate.read(rig.folder), {"dev": State.read(rig.project, "dev", decrypt=True)}
-        return {(f.change, f.kind, f.name, *f.details) for f in identity.drift(*arguments)}
+    def drift(*options):
+        found = json.loads(rig.zonemesh("drift", rig.folder, "--json", *options, check=False).stdout)
+        listed = (*found["drift"], *found["pending"])
+        return {(f["change"], f["kind"], f["name"], *f["details"]) for f in listed}, found["errors"]
 
     assert_as_deployed()
     send(keycloak, "POST", "dev/clients", {"clientId": "not-ours"})
-    assert findings() == set()
+    assert drift() == (set(), [])
 
     till = keycloak.client("dev", "shop--till")
     send(keycloak, "PUT", f"dev/clients/{till['id']}", {**till, "secret": "by-hand", "implicitFlowEnabled": True})
@@ -84,27 +81,55 @@ def test_an_operators_keycloak_is_adopted_and_its_drift_repaired(rig, monkeypatc
     send(keycloak, "DELETE", "rover")
     zone.applications["scale"] = ""
     zone.write()
-    added = ("added", "realm", "dev", f"mapper stale in scope {SCOPE}")
-    pending = ("pending", "client", "dev/shop--scale", "to add")
-    assert findings() == {
+    pending = ("pending", "client", "dev/shop--scale", "to be created")
+    in_realm = "changed frontendUrl", f"removed {PROFILE}-policy", f"added mapper stale in scope {SCOPE}"
+    found, (error,) = drift()
+    assert "token endpoint for Kong north-main" in error
+    assert found == {
         ("changed", "client", "dev/shop--till", "implicitFlowEnabled, secret"),
-        ("changed", "realm", "dev", "frontendUrl"),
-        ("removed", "realm", "dev", f"scope {SCOPE} of client shop--till"),
-        ("removed", "realm", "dev", f"{PROFILE}-policy"),
+        ("changed", "realm", "dev", *in_realm, f"removed scope {SCOPE} of client shop--till"),
         ("removed", "realm", "rover"),
-        added,
+        ("removed", "client", "rover/rover"),
         pending,
     }
-    rig.kong("north-main").admit = lambda headers: True  # the realm comes back with new keys
-    rig.zonemesh("drift", rig.folder, "--fix", check=False)
-    assert findings() == {added, pending}
-    assert keycloak.client("dev", "shop--scale") is None
-
-    del zone.applications["scale"]
-    zone.write()
-    rig.pulumi("up", "--yes", "--skip-preview", "--refresh")
+    assert drift("--fix") == ({pending}, [])
     assert_as_deployed()
-    assert findings() == set() and keycloak.client("dev", "not-ours")
-    assert json.loads(rig.zonemesh("secrets", rig.folder, "--json").stdout)["secrets"][0]["expires"] == time.strftime(
-        "%Y-%m-%dT%H:%M:%SZ", time.gmtime(expires)
-    )
+    assert keycloak.client("dev", "shop--scale") is None and keycloak.client("dev", "not-ours")
+    listed = json.loads(rig.zonemesh("secrets", rig.folder, "--json").stdout)["secrets"]
+    assert time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(expires)) in {one["expires"] for one in listed}
+
+    # A renamed zone adopts what its former self has made.
+    file = rig.folder / "dev.yaml"
+    file.write_text(file.read_text().replace("name: north", "name: east"))
+    rig.autostart = False
+    rig.zonemesh("adopt", rig.folder, "--yes", env={"ZONEMESH_CONFIRM_REMOVAL": "dev"})
+    assert claims(keycloak, "dev", "shop--till", "shop--till-secret")["originZone"] == "east"
+    assert works(keycloak, "rover", "rover", "rover-secret")
+    assert drift() == (set(), [])
+
+
+PROGRAM = """
+    import os
+    import pulumi
+    from zonemesh.components import KeycloakAccess, Mesh, Workloads, WorkloadsArgs, Zone, ZoneArgs
+
+    mesh, password = Mesh.load(os.environ["ZONEMESH_MANIFESTS"]), pulumi.Config().require_secret("password")
+    zone = Zone("north", ZoneArgs(mesh.zone("north"), KeycloakAccess(password=password)))
+    Workloads("north", WorkloadsArgs(mesh.workloads("north"), zone))
+"""
+
+
+def test_a_foreign_client_is_refused_until_it_is_adopted_also_with_an_output_as_password(rig, monkeypatch):
+    OneZone.on(rig, monkeypatch, applications={"till": "", "scale": ""})
+    keycloak, own = rig.keycloak("north"), rig.program(PROGRAM)
+    monkeypatch.delenv("NORTH_PASSWORD")
+    send(keycloak, "POST", "", {"realm": "dev", "enabled": True, "attributes": {"zonemesh.owner": "dev--north"}})
+    send(keycloak, "POST", "dev/clients", {"clientId": "shop--till", "secret": "their-secret"})
+    rig.pulumi("config", "set", "--secret", "password", cwd=own, input=keycloak.password)
+
+    for _ in range(2):
+        refused = up(rig, cwd=own, check=False)
+        assert refused.returncode and "client dev/shop--till" in refused.output and "zonemesh adopt" in refused.output
+        assert not keycloak.client("dev", "shop--till").get("description") and keycloak.client("dev", "shop--scale")
+    up(rig, cwd=own, env={"ZONEMESH_ADOPT": "1"})
+    assert works(keycloak, "dev", "shop--till", "their-secret")

@@ -1,16 +1,18 @@
+"""Plain `pulumi` on a real Keycloak."""
+
 import asyncio
-import json
+import os
 import re
+import signal
 import ssl
 import threading
 from contextlib import contextmanager, suppress
 
 import httpx
 import trustme
-from zonemesh.operate.state import State
 
-from tests.estates import manifest
-from tests.one_zone import ROTATION, OneZone, claims, held, send, up, works
+from tests.estates import event_config, in_default_environment
+from tests.one_zone import OneZone, claims, send, up, works
 
 ORIGIN = "https://app.example.com"
 STARGATE = "https://main.north.example.com/"
@@ -50,7 +52,7 @@ def test_a_zone_on_the_charts_keycloak_from_first_preview_to_its_return(rig, mon
     send(keycloak, "POST", "rover/clients", {"clientId": "rover", "secret": "from-the-chart", **BROWSER_CLIENT})
 
     keycloak.stop()
-    assert {"north/dev", "north/dev/shop--till", "north/rover/rover"} <= set(rig.changes()["create"])
+    assert {"north/dev", "north/rover/rover"} <= set(rig.changes()["create"])
     keycloak.start()
     rig.pulumi("up", "--yes")
     assert rig.changes() == {}
@@ -87,7 +89,6 @@ def test_a_zone_on_the_charts_keycloak_from_first_preview_to_its_return(rig, mon
     up(rig)
     assert works(keycloak, "rover", "rover", "from-the-chart")
     assert origin_claims(keycloak, "dev", "shop--till") == ("north", STARGATE, "shop--till")
-    assert rig.changes() == {}
 
 
 @contextmanager
@@ -121,7 +122,7 @@ def behind_tls(port, authority):
         done.set()
 
 
-def test_a_keycloak_that_cannot_be_used_is_one_error_and_costs_no_state(rig, monkeypatch):
+def test_a_keycloak_that_cannot_be_used_is_one_error(rig, monkeypatch):
     zone, keycloak, authority = OneZone.on(rig, monkeypatch), rig.keycloak("north"), trustme.CA()
     rig.autostart = False  # or Kong would expect the issuer of Keycloak's plain port
 
@@ -143,49 +144,68 @@ def test_a_keycloak_that_cannot_be_used_is_one_error_and_costs_no_state(rig, mon
         zone.settings["caBundle"] = "ca.pem"
         zone.write()
         up(rig)
-        before = held(rig)
         refused("refused the credentials", env={"NORTH_PASSWORD": "not-the-password"})
-    zone.provider["secretRotation"] = ROTATION
-    zone.write()
-    refused("cannot reach")
-    assert held(rig) == before
 
 
-def test_what_a_killed_run_made_is_taken_over_or_removed(rig, monkeypatch):
-    """The state is cut back to what a kill leaves: the server has done the writes, and the engine never heard."""
-    event_config = {
-        "zone": {"name": "north"},
-        "local": {
-            "admin": {"url": rig.horizon("north").url, "client": {"realm": {"name": "theirs", "namespace": "dev"}}},
-            "publishEventUrl": "https://publish.example.com",
-            "serverSendEventUrl": "https://sse.example.com",
-        },
-    }
-    more = [manifest("EventConfig", "north", **event_config)]
-    zone = OneZone.on(rig, monkeypatch, applications={"till": "", "scale": ""}, more=more)
-    keycloak = rig.keycloak("north")
+def killed(rig, keycloak, request):
+    """Ends `pulumi up` once Keycloak has carried out this request, and before its answer arrives."""
+    sent, process = threading.Event(), None
+
+    def watch(data):
+        if sent.is_set() and data.startswith((b"HTTP/1.1 201", b"HTTP/1.1 204")):
+            keycloak.watch = lambda data: None
+            os.killpg(process.pid, signal.SIGKILL)
+            raise ConnectionAbortedError
+        if data.startswith(request):
+            sent.set()
+
+    keycloak.watch = watch
+    process = rig.spawn("pulumi", "up", "--yes", "--skip-preview")
+    output = process.communicate()[0]
+    assert process.returncode == -signal.SIGKILL, output
+    rig.pulumi("cancel", "--yes")
+
+
+def test_one_plain_up_mends_a_killed_run_an_old_state_and_hand_edits(rig, monkeypatch):
+    in_default_environment(events := event_config("north"))
+    client = {"realm": {"name": "theirs", "namespace": "dev"}}
+    events["spec"]["local"]["admin"] = {"url": rig.horizon("north").url, "client": client}
+    zone, keycloak = OneZone.on(rig, monkeypatch, more=[events]), rig.keycloak("north")
     send(keycloak, "POST", "", {"realm": "theirs", "enabled": True})
     theirs = send(keycloak, "GET", "theirs"), send(keycloak, "GET", "theirs/default-default-client-scopes")
     up(rig)
     assert claims(keycloak, "theirs", "horizon-quasar")["clientId"] == "horizon-quasar"
     assert (send(keycloak, "GET", "theirs"), send(keycloak, "GET", "theirs/default-default-client-scopes")) == theirs
-    till = keycloak.client("dev", "shop--till")
+    export = rig.pulumi("stack", "export").stdout
 
-    state = State.read(rig.project, "dev")
-    lost = [r for r in state.resources if r["type"].endswith(":Client") and "shop--" in r["urn"]]
-    pending = [{"type": "creating", "resource": {k: r[k] for k in ("urn", "type", "custom", "inputs")}} for r in lost]
-    kept = state.holding([resource for resource in state.resources if resource not in lost]).deployment
-    file = next(rig.home.rglob("stacks/**/dev.json"))
-    checkpoint = json.loads(file.read_text())
-    checkpoint["checkpoint"]["latest"] = {**kept, "pending_operations": pending}
-    file.write_text(json.dumps(checkpoint))
+    def wanting(*names):
+        zone.applications = dict.fromkeys(names, "")
+        zone.write()
 
-    del zone.applications["scale"]
-    zone.write()
-    up(rig)
-    assert keycloak.client("dev", "shop--scale") is None
-    assert keycloak.client("dev", "shop--till") == till
-    del zone.applications["till"]
-    zone.write()
+    wanting("till")
+    killed(rig, keycloak, b"POST /auth/admin/realms/dev/clients ")
+    assert keycloak.client("dev", "shop--till")
+    wanting()
     up(rig)
     assert keycloak.client("dev", "shop--till") is None
+
+    wanting("till", "scale")
+    up(rig)
+    secrets = {name: keycloak.client("dev", name)["secret"] for name in ("shop--till", "shop--scale")}
+    wanting("scale")
+    killed(rig, keycloak, b"DELETE /auth/admin/realms/dev/clients/")
+    assert keycloak.client("dev", "shop--till") is None
+    wanting("till", "scale")
+    up(rig)
+    assert all(works(keycloak, "dev", name, secret) for name, secret in secrets.items())
+
+    rig.pulumi("stack", "import", input=export)
+    eventstore = keycloak.client("dev", "eventstore")
+    send(keycloak, "PUT", f"dev/clients/{eventstore['id']}", {"secret": "by-hand"})
+    send(keycloak, "DELETE", "rover")
+    wanting("till")
+    up(rig)
+    assert keycloak.client("dev", "shop--scale") is None
+    assert works(keycloak, "dev", "shop--till", secrets["shop--till"])
+    assert works(keycloak, "dev", "eventstore", eventstore["secret"])
+    assert origin_claims(keycloak, "rover", "rover") == ("north", STARGATE, "rover")

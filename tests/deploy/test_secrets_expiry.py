@@ -1,7 +1,7 @@
 import pytest
-from zonemesh.operate.secrets_expiry import due, read_sent
 
 from zonemesh import manifests as m
+from zonemesh.deploy.secrets_expiry import due, read_sent
 from zonemesh.errors import Failure
 
 HOUR, NOW = 3600, 1_000_000_000

@@ -1,9 +1,10 @@
 import pytest
-from zonemesh.operate.secrets import Store, Stores
-from zonemesh.operate.secrets_onboarding import onboard
 
 from tests.one_zone import OneZone
 from zonemesh import estate
+from zonemesh.deploy.secrets import Store, Stores
+from zonemesh.deploy.secrets_onboarding import onboard
+from zonemesh.deploy.workspace import Workspace
 from zonemesh.errors import Failure
 
 HEAD = "apiVersion: application.cp.ei.telekom.de/v1\nkind: Application\nmetadata: {name: till}\n"
@@ -22,7 +23,7 @@ def run(tmp_path, monkeypatch):
 
     def run(content):
         file.write_bytes(content.encode())
-        list(onboard(Stores(file.parent, estate.read(file.parent))))
+        list(onboard(Stores(Workspace(file.parent), estate.read(file.parent))))
         estate.read(file.parent)
         return file.read_bytes().decode(), config
 

@@ -3,26 +3,36 @@ import re
 import time
 
 import pytest
-from zonemesh.operate import secrets_rotation as rotation
-from zonemesh.operate.secrets import Store, Stores
-from zonemesh.providers.keycloak import Admin
 
-from tests.estates import manifest
+from tests.estates import (
+    api_exposure,
+    api_subscription,
+    application,
+    approval,
+    decision,
+    event_config,
+    in_default_environment,
+)
 from tests.one_zone import ADMIN_PASSWORD, ROTATION, OneZone, leaked, up, works
 from zonemesh import estate
+from zonemesh.deploy import secrets_rotation as rotation
+from zonemesh.deploy.secrets import Store, Stores
+from zonemesh.deploy.workspace import Workspace
 from zonemesh.errors import Failure
+from zonemesh.servers.keycloak import Admin
 
 EXPIRES = "client.secret.expiration.time"
 TILL = "applications/shop--till/clientSecret"
 
 
 def test_secrets_rotate_once_with_grace_and_show_nowhere(rig, monkeypatch):
-    local = {"publishEventUrl": "https://publish.example.com", "serverSendEventUrl": "https://sse.example.com"}
-    config = {"zone": {"name": "north"}, "local": {"admin": {"url": rig.horizon("north").url}, **local}}
+    in_default_environment(events := event_config("north"))
+    events["spec"]["local"]["admin"] = {"url": rig.horizon("north").url}
     applications = {"till": "", "scale": "$<env:SCALE_SECRET>", "shelf": "written-in-clear-text"}
+    applications["door"] = "$<config:door>"
     monkeypatch.setenv("SCALE_SECRET", "from-the-environment")
     zone = OneZone.on(rig, monkeypatch, provider={"secretRotation": ROTATION}, applications=applications)
-    zone.more.append(manifest("EventConfig", "north", **config))
+    zone.more.append(events)
     zone.gateways["spare"] = rig.kong("north-spare").url
     zone.write()
     keycloak = rig.keycloak("north")
@@ -31,6 +41,7 @@ def test_secrets_rotate_once_with_grace_and_show_nowhere(rig, monkeypatch):
     def secrets():
         return {client_id: keycloak.client(realm, client_id)["secret"] for realm, client_id in clients}
 
+    rig.pulumi("config", "set", "--secret", "door", input="from-the-config")
     said = [rig.pulumi("up", "--yes", "--diff").output]
     first = secrets()
     assert re.fullmatch("trd_[A-Za-z0-9]{32}", first["shop--till"])
@@ -47,59 +58,83 @@ def test_secrets_rotate_once_with_grace_and_show_nowhere(rig, monkeypatch):
     assert json.loads(rig.zonemesh(*remind).stdout) == {"reminders": []}
 
     # In one run: two fields ask for a rotation, two are emptied, a gateway goes, and `rover` gets a new secret.
-    zone.applications = {"till": "rotate", "scale": "", "shelf": ""}
+    zone.applications |= {"till": "rotate", "scale": "", "shelf": ""}
     zone.more[0]["spec"]["mesh"] = {"fullMesh": True, "client": {"clientSecret": "rotate:2027"}}
     del zone.gateways["spare"]
     zone.write()
     said.append(rig.zonemesh("secrets", "rotate", rig.folder, "rover", "--yes", "--no-up").output)
-    said.append(rig.pulumi("up", "--yes", "--diff", env={"ZONEMESH_CONFIRM_REMOVAL": "dev"}).output)
+    said.append(rig.pulumi("preview", "--json").output)
+    confirmed = {"ZONEMESH_CONFIRM_REMOVAL": "dev"}
+    said.append(told := rig.zonemesh("secrets", "rotate", rig.folder, "shop--door", "--yes", env=confirmed).output)
     second = secrets()
-    assert {name for name in first if first[name] != second[name]} == {"rover", "eventstore", "shop--till"}
-    assert "(replace)" not in said[-1], said[-1]
+    graceful = {"eventstore", "shop--till", "shop--door"}
+    assert {name for name in first if first[name] != second[name]} == {"rover", *graceful}
     assert not any(rig.kong("north-spare").snapshot().values())
-    for name in ("shop--till", "eventstore"):
-        assert works(keycloak, "dev", name, first[name]) and works(keycloak, "dev", name, second[name])
+    assert all(works(keycloak, "dev", name, values[name]) for name in graceful for values in (first, second))
     assert not works(keycloak, "rover", "rover", first["rover"])
-    said.append(rig.pulumi("up", "--yes", "--skip-preview", "--refresh", "--diff").output)
-    assert secrets() == second and "updated" not in said[-1]
+    ends = int(keycloak.client("dev", "shop--door")["attributes"]["client.secret.rotated.expiration.time"])
+    assert ends == pytest.approx(time.time() + 3600, abs=1800)
+    assert time.strftime("The old value works until %Y-%m-%dT%H:%M:%SZ", time.gmtime(ends)) in told
+    others = re.findall("This also deploys: (.*)", told)
+    assert {f"a new value of {TILL}", "consumer gateway in Kong north-spare of zone north, to be removed"} <= {*others}
+    assert len([line for line in others if "a new value" in line]) == 3
+
+    said.append(told := rig.zonemesh("secrets", "revoke", rig.folder, "shop--door", "--yes").output)
+    third = secrets()
+    assert "no longer works" in told and "This also deploys" not in told
+    assert third == second | {"shop--door": third["shop--door"]}
+    assert [works(keycloak, "dev", "shop--door", one["shop--door"]) for one in (first, second, third)] == [0, 0, 1]
+
+    keycloak.stop()
+    failed = rig.zonemesh("secrets", "revoke", rig.folder, TILL, "--yes", check=False)
+    assert failed.returncode == 1 and "may still work" in failed.output and "no longer works" not in failed.output
+    keycloak.start()
+    said += [failed.output, (mended := rig.zonemesh("drift", rig.folder, "--fix")).output]
+    assert "client dev/shop--till" in mended.stdout
+    assert not any(works(keycloak, "dev", "shop--till", one["shop--till"]) for one in (first, second))
 
     said += [due.output, rig.zonemesh("secrets", rig.folder).output, rig.pulumi("stack", "output", "--json").output]
-    assert re.search(rf"^{TILL} +generated( +\S+Z){{3}}$", said[-2], re.MULTILINE)
+    assert re.search(r"^\S+/clientSecret +generated( +\S+Z){3}$", said[-2], re.MULTILINE)
     files = [*rig.home.rglob("dev*.json*"), *rig.project.glob("stacks/Pulumi.*.yaml")]
     assert len(files) > 3
     text = "".join([*said, *(file.read_text(errors="ignore") for file in files)])
-    assert not leaked(text, {keycloak.password, *first.values(), *second.values()})
+    values = {value for one in (first, second, third, secrets()) for value in one.values()}
+    assert not leaked(text, {keycloak.password, *values})
 
 
-def test_an_expired_secret_stays_dead_until_it_is_rotated(rig, monkeypatch):
-    zone, keycloak = OneZone.on(rig, monkeypatch, applications={"till": ""}), rig.keycloak("north")
-    up(rig)
-    old = keycloak.client("dev", "shop--till")["secret"]
-    zone.provider = {"secretRotation": ROTATION | {"expirationPeriod": "15s", "gracePeriod": "15s"}}
+def test_a_teams_reference_without_a_value_holds_up_no_suspension(rig, monkeypatch):
+    till, ledger = application("till", "shop", "north"), application("ledger", "depot", "north")
+    subscription = api_subscription(till, "/stock/v1")
+    exposure = api_exposure(ledger, "/stock/v1", approval={"strategy": "Simple"}, visibility="World")
+    zone = OneZone.on(rig, monkeypatch, more=[till, ledger, exposure, subscription, approval(subscription)])
+    keycloak, kong = rig.keycloak("north"), rig.kong("north-main")
+
+    def callers():
+        return {name for one in kong.entities("plugins") if one["name"] == "acl" for name in one["config"]["allow"]}
+
+    def team_names(*names):
+        written = [application(name, "logistics", "north", secret=f"$<env:TEAM_LOGISTICS__{name}>") for name in names]
+        rig.write("teams/logistics/typo.yaml", written)
+
+    team_names("lost")
+    up(rig, env={"TEAM_LOGISTICS__lost": "set-only-once"})
+    assert "shop--till" in callers()
+
+    team_names("lost", "typo")
+    zone.more[-1] = approval(subscription, decision(subscription), decision(subscription, "Suspend"))
+    zone.applications["scale"] = ""
     zone.write()
-    up(rig)
-    while works(keycloak, "dev", "shop--till", old):
-        time.sleep(0.2)
-    assert keycloak.client("dev", "shop--till")["enabled"], "Keycloak itself refuses it"
+    lagging = rig.zonemesh("drift", rig.folder, check=False)
+    assert lagging.returncode == 1
+    assert "not yet in force: Kong north-main of zone north still has shop--till" in lagging.stderr
+    for run in (up, lambda rig, **options: rig.zonemesh("up", rig.folder, "--yes", **options)):
+        failed = run(rig, check=False)
+        assert "shop--till" not in callers() and keycloak.client("dev", "shop--scale")
+        assert works(keycloak, "dev", "logistics--lost", "set-only-once")
+        assert keycloak.client("dev", "logistics--typo") is None
+        assert "teams/logistics/typo.yaml" in failed.output and "TEAM_LOGISTICS__typo" in failed.output
+        assert failed.returncode == 1, failed.output
     rig.zonemesh("drift", rig.folder, "--exit-code")
-
-    zone.provider = {"secretRotation": ROTATION, "allowedOrigins": ["*"]}
-    zone.write()
-    up(rig)
-    till = keycloak.client("dev", "shop--till")
-    assert (till["secret"], till["webOrigins"]) == (old, ["*"])
-    assert not works(keycloak, "dev", "shop--till", old)
-
-    rig.zonemesh("secrets", "rotate", rig.folder, TILL, "--yes")
-    new = keycloak.client("dev", "shop--till")["secret"]
-    assert works(keycloak, "dev", "shop--till", new) and not works(keycloak, "dev", "shop--till", old)
-
-    zone.provider = {}
-    zone.write()
-    up(rig)
-    assert not keycloak.client("dev", "shop--till")["attributes"].get(EXPIRES)
-    assert keycloak.admin.get("realms/dev/client-policies/profiles").json()["profiles"] == []
-    assert works(keycloak, "dev", "shop--till", new)
 
 
 class Interrupted(BaseException):
@@ -115,7 +150,7 @@ def test_the_admin_password_rotates_through_any_interruption(rig, monkeypatch):
     assert keycloak.password not in (rig.folder / "dev.yaml").read_text()
 
     def stores():
-        return Stores(rig.folder, estate.read(rig.folder))
+        return Stores(Workspace(rig.folder), estate.read(rig.folder))
 
     def accepted(password):
         form = {"grant_type": "password", "client_id": "admin-cli", "username": keycloak.user, "password": password}

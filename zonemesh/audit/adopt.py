@@ -3,22 +3,24 @@
 from collections.abc import Iterator
 
 from zonemesh.audit.findings import Finding
+from zonemesh.deploy.environment import Stacks
 from zonemesh.deploy.secrets import Store, Stores
 from zonemesh.deploy.workspace import Workspace
 from zonemesh.desired.order import Order, Record, title_of
 from zonemesh.desired.plans import Mesh
 from zonemesh.desired.secrets import SecretsPlan
 from zonemesh.desired.stacks import stacks_of
+from zonemesh.servers.keycloak import Admin
 from zonemesh.servers.reconcile import Reconciler
 from zonemesh.servers.routes import Routes
-from zonemesh.servers.secrets import record_of, renewed
+from zonemesh.servers.secrets import on_server, renewed
 from zonemesh.servers.sessions import Sessions
 
 _UNSEEN = "cannot be read until its client exists; whatever it holds under our names is taken over"
 
 
 def adoptable(workspace: Workspace) -> list[Finding]:
-    estate, sessions, found = workspace.estate(), Sessions(), set[Finding]()
+    estate, sessions, found = Stacks(workspace).estate, Sessions(), set[Finding]()
     mesh, stores = Mesh(estate), Stores(workspace, estate)
     for stack in stacks_of(estate):
         records, absent = _records(mesh.secrets(stack.places), stores.of(stack), sessions)
@@ -34,15 +36,15 @@ def _records(plan: SecretsPlan, store: Store, sessions: Sessions) -> tuple[dict[
     """The secrets as the deployment would have them, and the paths of those whose clients do not exist."""
     given, entries = plan.supplied(store.sources, but=()), plan.entries(store.sources)
     values = {one.path: store.value(one) for one in plan.secrets if not one.generated} | given
+
+    def admin_of(zone: str) -> Admin:
+        return sessions.keycloak(plan.keycloaks[zone], values[plan.keycloaks[zone]["secret"]])
+
     records, absent = {}, set()
     for path, entry in entries.items():
-        old = store.records.get(path)
-        for zone, realm, client_id in entry["clients"]:
-            admin = sessions.keycloak(plan.keycloaks[zone], values[plan.keycloaks[zone]["secret"]])
-            if (live := admin.clients(realm).get(client_id, {})).get("secret"):
-                old = old or record_of(live, zone, entry["labels"])
-            else:
-                absent.add(path)
+        if not (live := on_server(entry, admin_of, adopting=True)) and entry["clients"]:
+            absent.add(path)
+        old = store.records.get(path) or live
         records[path] = renewed(old, values.get(path), entry["labels"], entry["policies"], "a new one")
     return records, absent
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -12,7 +13,7 @@ from zonemesh.deploy.secrets import Stores
 from zonemesh.deploy.secrets_rotation import current
 from zonemesh.desired import upgrade
 from zonemesh.desired.names import CLIENTS, REALMS, RECONCILED, SUBSCRIPTIONS
-from zonemesh.desired.order import Order, title_of
+from zonemesh.desired.order import Order, secrets_in, title_of
 from zonemesh.desired.pending import Pending, still_open
 from zonemesh.desired.state import unwrapped
 from zonemesh.errors import Failure
@@ -47,6 +48,9 @@ class Drift:
             for order, resource in zip(state.orders, state.of_type(*RECONCILED), strict=True):
                 if order.items or order.type != SUBSCRIPTIONS:  # Horizon need not run before its first subscription.
                     records = json.loads(unwrapped(resource["inputs"]["secrets"]))
+                    if order.server["kind"] == "Keycloak":  # A run that failed may have revoked a client's secret.
+                        used = (path for path in secrets_in(order.items) if records.get(path))
+                        records |= {path: state.records.get(path, records[path]) for path in used}
                     self.watched.append(Watched(name, order.with_singles(), records))
         self._look()
         self.pending = {stack.name: stacks.pending(stack) for stack in chosen}
@@ -66,7 +70,8 @@ class Drift:
         """Access that the manifests have taken away and a server still grants is one too."""
         unread = (one.failure for one in self.watched if one.failure)
         lagging = (line for stack, some in self.pending.items() for line in still_open(stack, some))
-        return list(dict.fromkeys([*self._unmended, *unread, *lagging]))
+        partners = (lag.message for lag in self._stacks.estate.topology.lags)
+        return list(dict.fromkeys([*self._unmended, *unread, *lagging, *partners]))
 
     def fix(self, prune: bool) -> list[Finding]:
         """Write back what was deployed, and give what a second look finds mended. Nothing pending goes out."""
@@ -109,16 +114,20 @@ class Drift:
             return
 
     def _logins(self, one: Watched) -> Iterator[Held]:
-        """The deployed one, so that a scheduled job needs no secret but the state's. Then a newer admin password."""
+        """Those of the state first, so that a scheduled job needs no other secret. Then a newer admin password."""
         yield one.records
-        path, zone = one.order.server["secret"], self._stacks.estate.topology.zones.get(one.order.server["zone"])
-        if zone and zone.keycloak.password.path == path and (record := one.records[path]):
-            try:
-                password = current(Stores(self._stacks.workspace, self._stacks.estate), zone.keycloak.password)
-            except Failure:
-                return
-            if password != record["value"]:
-                yield {**one.records, path: {**record, "value": password}}
+        path, stacks = one.order.server["secret"], self._stacks
+        if not (record := one.records.get(path)):
+            return
+        newest = stacks.reader.states([one.stack])[one.stack].records.get(path, record)
+        if newest["value"] != record["value"]:
+            yield {**one.records, path: newest}
+        zone = stacks.estate.topology.zones.get(one.order.server["zone"])
+        if zone and zone.keycloak.password.path == path:
+            with suppress(Failure):
+                password = current(Stores(stacks.workspace, stacks.estate), zone.keycloak.password)
+                if password not in (record["value"], newest["value"]):
+                    yield {**one.records, path: {**record, "value": password}}
 
 
 def _each(action: Callable[[Watched], None], watched: list[Watched]) -> None:

@@ -34,9 +34,9 @@ class Entry:
             "path": secret.path,
             "source": {"clear": "clear text", "reference": secret.written}.get(secret.form, kept),
             "stacks": list(self.stacks),
-            "made": _date(self.made),
-            "expires": _date(min((terms["expires"] for terms in self.terms.values()), default=None)),
-            "graceEnds": _date(grace_ends) if grace_ends > now else None,
+            "made": date_of(self.made),
+            "expires": date_of(min((terms["expires"] for terms in self.terms.values()), default=None)),
+            "graceEnds": date_of(grace_ends) if grace_ends > now else None,
         }
 
 
@@ -80,7 +80,7 @@ def reminders(stores: Stores, entries: Sequence[Entry], sent: Sent, now: float) 
         if not dates:
             continue
         expires, zone = min(dates)
-        key, client = f"{path} {_date(expires)}", clients[path, zone]
+        key, client = f"{path} {date_of(expires)}", clients[path, zone]
         times = history.get(key, {})
         if threshold := due(rotations[zone].notification_thresholds, expires - now, times, now):
             times[threshold] = now
@@ -91,7 +91,7 @@ def reminders(stores: Stores, entries: Sequence[Entry], sent: Sent, now: float) 
                 "clientId": client.client_id,
                 "team": spec and spec.team,
                 "email": spec and spec.team_email,
-                "expires": _date(expires),
+                "expires": date_of(expires),
                 "expired": expires <= now,
                 "threshold": threshold,
             }
@@ -107,5 +107,5 @@ def read_sent(file: Path) -> Sent:
         raise Failure(f"{file} is not a record of sent reminders: remove it, or name another file") from None
 
 
-def _date(seconds: float | None) -> str | None:
+def date_of(seconds: float | None) -> str | None:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}" if seconds else None

@@ -1,15 +1,19 @@
 """Storing and replacing secrets. Each step can be interrupted, and running the command again finishes the job."""
 
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from zonemesh.deploy.secrets import Stores, incoming_password
+from zonemesh.deploy.secrets import Store, Stores, incoming_password
 from zonemesh.desired.items import keycloak_access
-from zonemesh.desired.secrets import LABEL, NEXT, config_key
+from zonemesh.desired.secrets import LABEL, NEXT, REVOCATION, config_key
+from zonemesh.desired.stacks import stack_of
 from zonemesh.errors import Failure
 from zonemesh.manifests import Secret
 from zonemesh.servers.http import Refused
 from zonemesh.servers.keycloak import Admin
-from zonemesh.servers.secrets import REVOKE, generate
+from zonemesh.servers.secrets import REVOKE, generate, record_of
 from zonemesh.topology import ResolvedZone
 
 
@@ -49,16 +53,46 @@ def rotate_client_secret(stores: Stores, secret: Secret) -> None:
         store(stores, secret, generate())
 
 
-def revoke(stores: Stores, secret: Secret) -> None:
-    """With the next `up`, no value but the current one works. One that zonemesh keeps is replaced first."""
+def revoke(stores: Stores, secret: Secret) -> bool:
+    """With the next `up`, only the newest value works. False if that is the deployed one, which we cannot replace."""
+    first, replaced = stores.holding(secret)[0], True
     if config_key(secret):
         rotate_client_secret(stores, secret)
+    elif (record := first.records.get(secret.path)) and record["value"] == first.sources.supplied(secret):
+        if all(terms["graceEnds"] <= time.time() for terms in record["terms"].values()):
+            raise Failure(f"{secret.path} comes from {secret}, and has not changed: replace it there first")
+        replaced = False
     for one in stores.holding(secret):
-        if not config_key(secret) and (new := one.sources.supplied(secret)):
-            record = one.records.get(secret.path)
-            if record and record["value"] == new and not record["previous"]:
-                raise Failure(f"{secret.path} comes from {secret}, and has not changed: replace it there first")
-        one.set(secret.path + LABEL, f"{REVOKE} {datetime.now(UTC).isoformat()}", secret=False)
+        one.set(secret.path + REVOCATION, f"{REVOKE} {datetime.now(UTC).isoformat()}", secret=False)
+    return replaced
+
+
+def undeployed(stores: Stores) -> Iterator[Secret]:
+    """The secrets that the next `up` changes."""
+    for secret in stores.users:
+        with suppress(Failure):  # Without a value it stays as it is.
+            if any(_is_due(one, secret) for one in stores.holding(secret)):
+                yield secret
+
+
+def grace_ends(stores: Stores, secret: Secret) -> dict[str, int | None]:
+    """By zone, until when Keycloak accepts the former value. None where it is not seen to have the newest one."""
+    found: dict[str, int | None] = {}
+    for client in (client for client in stores.estate.topology.clients if client.secret == secret):
+        zone, found[client.zone] = stores.estate.topology.zones[client.zone], None
+        with suppress(Failure):
+            own = stores.of(stack_of(stores.estate, client.zone))
+            admin = Admin(keycloak_access(stores.estate, zone), current(stores, zone.keycloak.password))
+            live = record_of(admin.clients(client.realm).get(client.client_id, {}), client.zone)
+            if live["value"] == own.value(secret) and not _is_due(own, secret):
+                found[client.zone] = live["terms"][client.zone]["graceEnds"] if live["previous"] else 0
+    return found
+
+
+def _is_due(store: Store, secret: Secret) -> bool:
+    if not (record := store.records.get(secret.path)):
+        return False
+    return store.value(secret) != record["value"] or not {*store.sources.labels(secret)} <= {*record["labels"]}
 
 
 def prepare(stores: Stores, secret: Secret) -> str:

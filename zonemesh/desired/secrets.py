@@ -11,8 +11,8 @@ from zonemesh.topology import Client
 
 _LONGEST = 4096
 """Of a team's credential. Those of all subscribers of an API travel in one header."""
-LABEL, NEXT = ".rotation", ".next"
-"""Endings of config keys: a secret's latest rotation by command, and a password that is on its way to the server."""
+LABEL, REVOCATION, NEXT = ".rotation", ".revocation", ".next"
+"""Endings of config keys: a secret's latest rotation and revocation, and a password on its way to the server."""
 
 
 def config_key(secret: Secret) -> str | None:
@@ -63,7 +63,8 @@ class Sources:
 
     def labels(self, secret: Secret) -> list[str]:
         """The rotations that the manifest and `zonemesh secrets` ask for."""
-        labels = [secret.written if secret.form == "rotate" else None, self.config(secret.path + LABEL)]
+        labels = [secret.written if secret.form == "rotate" else None]
+        labels += (self.config(secret.path + ending) for ending in (LABEL, REVOCATION))
         return [label[:6].lower() + label[6:] for label in labels if label and secret.generated]
 
 

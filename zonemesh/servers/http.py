@@ -1,6 +1,7 @@
 """The one HTTP client: JSON, tokens that renew themselves, and errors without secrets."""
 
 import json as jsonlib
+import random
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -13,6 +14,8 @@ from zonemesh.errors import Failure
 lazy from zonemesh.servers.connection import Connection
 
 _SHORTEST_SECRET = 4
+_WRONG = (400, 401)
+"""How a token endpoint answers wrong credentials."""
 
 
 class Refused(Failure):
@@ -138,8 +141,10 @@ class Token:
                 try:
                     self._value, life = self._fetch()
                     self._failure, self._until = None, now + 0.8 * life
-                except Failure as failure:  # Told to all who wait: a burst of wrong passwords can lock the account.
-                    self._failure, self._until = failure, time.monotonic() + 1
+                except Failure as failure:  # Told to all who wait. Each try of a wrong password counts toward a lock.
+                    wrong = isinstance(failure, Refused) and failure.status in _WRONG
+                    self._failure = failure if wrong else Failure(str(failure))  # A 404 here is not the caller's.
+                    self._until = float("inf") if wrong and "password" in self._form else time.monotonic() + 1
             if self._failure:
                 raise self._failure
             return self._value
@@ -148,8 +153,14 @@ class Token:
         self._until = 0
 
     def _fetch(self) -> tuple[str, float]:
-        reply = self._server.request("POST", form=self._form, accept=(400, 401))
-        if reply.status in (400, 401):
+        for _ in range(2):
+            reply = self._server.request("POST", form=self._form, accept=_WRONG)
+            if reply.status not in _WRONG or "password" not in self._form:
+                break
+            # With brute-force detection, Keycloak refuses a login that overlaps another of the same user as if its
+            # password were wrong, and locks the account after two wrong ones within a second.
+            time.sleep(random.uniform(1.1, 2))
+        if reply.status in _WRONG:
             who = self._form.get("username") or self._form.get("client_id")
             said = _quoted(reply, _secrets_in(self._form))
             raise Refused(f"{self._server} refused the credentials of {who!r} ({reply.status}{said})", reply.status)

@@ -2,11 +2,11 @@
 
 import threading
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from zonemesh.desired.names import SCOPE
+from zonemesh.desired.names import ROVER, SCOPE
 from zonemesh.desired.order import Access, title_of
 from zonemesh.errors import Failure
 from zonemesh.servers.http import Server, Token, segment
@@ -16,6 +16,7 @@ type Body = Mapping[str, Any]
 OWNER = "zonemesh.owner"
 """An attribute. A realm's holds the namespace of the zone that made or adopted it, and a client's its component."""
 _IDS = uuid.UUID("7a6f6e65-6d65-5368-8000-6b6579636c6b")
+_MARK = "Managed by zonemesh for "
 _PAGE = 500
 
 
@@ -27,7 +28,7 @@ class Admin:
         self.token = Token(title, endpoint, {**grant, "password": password}, ca_bundle)
         self.server = Server(title, f"{url}/admin/realms", ca_bundle=ca_bundle, token=self.token)
         self.namespace = f"{access['environment']}--{access['zone']}"
-        self.mark = f"Managed by zonemesh for {self.namespace}"
+        self.mark = _MARK + self.namespace
         """The description of the clients that the zone made or adopted."""
         self._lock = threading.Lock()
         self._clients: dict[str, dict[str, Body]] = {}
@@ -62,6 +63,12 @@ class Admin:
                 self._clients[realm] = self._list(realm)
             return self._clients[realm]
 
+    def owns(self, realm: str, client: Body) -> bool:
+        """By the zone's mark or, where that was removed, by the ID. `rover`, which Keycloak's chart makes, is ours."""
+        name, description = client["clientId"], client.get("description") or ""
+        unclaimed = not description.startswith(_MARK) and client["id"] == id_for(realm, "client", name)
+        return description == self.mark or unclaimed or realm == name == ROVER
+
     def _list(self, realm: str) -> dict[str, Body]:
         found: dict[str, Body] = {}
         for first in count(0, _PAGE):
@@ -85,7 +92,7 @@ def id_for(*names: str) -> str:
     return str(uuid.uuid5(_IDS, repr(names)))
 
 
-def differing(wanted: Body, live: Body, keys: Any) -> list[str]:
+def differing(wanted: Body, live: Body, keys: Iterable[str]) -> list[str]:
     def plain(value: Any) -> Any:
         return (sorted(value) if isinstance(value, list) else value) or None
 

@@ -1,12 +1,15 @@
 """A secret's life: how it is made and rotated, and how Keycloak is told of its expiry and its predecessor."""
 
+import hashlib
 import secrets
 import string
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from zonemesh.desired.order import Record, Terms
+from zonemesh.errors import Failure
+from zonemesh.servers.keycloak import Admin, Body
 
 LAST_DATE = 2**31 - 1
 """The latest expiry that every Keycloak can store, in January 2038."""
@@ -38,8 +41,10 @@ def renewed(
     now = int(time.time())
     old = old or Record(value="", previous="", made=0, labels=[], terms={})
     new_labels = set(labels) - set(old["labels"])
-    value = given or ("" if new_labels else old["value"]) or fresh
+    usable = None if given and _ended(given) in old["labels"] else given
+    value = usable or ("" if new_labels else old["value"]) or fresh
     kept, revoked = value == old["value"], any(label.startswith(REVOKE) for label in new_labels)
+    ended = {_ended(one) for one in (old["value"], old["previous"]) if revoked and one and one != value}
     terms = {}
     for zone, policy in policies.items():
         before = old["terms"].get(zone) or Terms(expires=0, graceEnds=0)
@@ -53,17 +58,39 @@ def renewed(
         value=value,
         previous="" if revoked else old["previous"] if kept else old["value"],
         made=(kept and old["made"]) or now,
-        labels=sorted({*old["labels"]} - {"rotate"} | {*labels}),  # The bare word works again once it was taken away.
+        labels=sorted({*old["labels"]} - {"rotate"} | {*labels} | ended),  # The bare word works again once it is back.
         terms=terms,
     )
 
 
-def record_of(client: Mapping[str, Any], zone: str, labels: Collection[str]) -> Record:
+def _ended(value: str) -> str:
+    """The label that keeps a revoked value from coming back out of a source that someone forgot to change."""
+    return f"ended {hashlib.sha256(value.encode()).hexdigest()}"
+
+
+def on_server(entry: Mapping[str, Any], admin_of: Callable[[str], Admin], *, adopting: bool) -> Record | None:
+    """The secret of a client that exists already: a retained one, an adopted one, or one of a lost state."""
+    found = None
+    for zone, realm, client_id in entry["clients"]:
+        if not (live := (admin := admin_of(zone)).clients(realm).get(client_id)):
+            continue
+        if not (adopting or admin.owns(realm, live)):
+            raise Failure(f"client {client_id} would keep its secret if it were adopted")
+        if live.get("secret") and live.get("clientAuthenticatorType") == "client-secret":  # Any other's is dead.
+            record = record_of(live, zone, entry["labels"])
+            found = found or record
+            if found["value"] == record["value"]:
+                found["terms"] |= record["terms"]
+    return found
+
+
+def record_of(client: Body, zone: str, labels: Collection[str] = ()) -> Record:
     """What the stack would hold if it had made this client's secret, after these rotations."""
     attributes = client.get("attributes") or {}
     terms = Terms(expires=_date(attributes, _EXPIRES), graceEnds=_date(attributes, _GRACE_ENDS))
     previous, made = attributes.get(PREVIOUS, ""), _date(attributes, _MADE)
-    return Record(value=client["secret"], previous=previous, made=made, labels=sorted(labels), terms={zone: terms})
+    value = client.get("secret", "")
+    return Record(value=value, previous=previous, made=made, labels=sorted(labels), terms={zone: terms})
 
 
 def client_fields(record: Record, zone: str, live: Mapping[str, str]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ lazy from zonemesh.deploy import secrets_rotation as rotation
 lazy from zonemesh.deploy.environment import Stacks
 lazy from zonemesh.deploy.runs import deploy
 lazy from zonemesh.deploy.secrets import Stores
-lazy from zonemesh.deploy.secrets_expiry import inventory, read_sent, reminders
+lazy from zonemesh.deploy.secrets_expiry import date_of, inventory, read_sent, reminders
 lazy from zonemesh.manifests import Secret
 
 Name = Annotated[str, typer.Argument(metavar="SECRET", help="Its path, or steps of it that fit only one secret.")]
@@ -61,7 +61,6 @@ def show(folder: Folder, name: Name) -> None:
 
     Example: zonemesh secrets show stacks/dev dataplane1/admin/rover
     """
-
     stores = _stores(folder)
     print(rotation.current(stores, _find(stores, name)))
 
@@ -71,7 +70,6 @@ def set_(folder: Folder, name: Name) -> None:
 
     Example: zonemesh secrets set stacks/dev dataplane1/admin/identityProvider
     """
-
     stores = _stores(folder)
     secret = _find(stores, name)
     value = typer.prompt(secret.path, hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
@@ -86,7 +84,6 @@ def generate(folder: Folder, name: Name) -> None:
 
     Example: zonemesh secrets generate stacks/dev dataplane1/admin/redis
     """
-
     stores = _stores(folder)
     secret = _find(stores, name)
     print(rotation.first_value(stores, secret))
@@ -113,7 +110,7 @@ def rotate(
     if not (secret.generated or zone or installed):
         print(rotation.prepare(stores, secret))
         return _say("The old password stays in use. Give this one to the server, then run this again with --installed.")
-    _confirm(stores, f"Rotate {secret.path}", yes, up)
+    _confirm(stores, "Rotate", secret, yes, up)
     if zone:
         rotation.rotate_admin_password(stores, zone)
     elif secret.generated:
@@ -122,8 +119,8 @@ def rotate(
         rotation.install(stores, secret)
     _say(_commit(stores, secret))
     if not up:
-        return _say(f"`zonemesh up {folder}` finishes the rotation.")
-    return _deploy(stores, secret, "Rotated")
+        return _say(f"`zonemesh up {folder}` finishes the rotation, and any grace period begins then.")
+    return _deploy(stores, secret)
 
 
 def revoke(folder: Folder, name: Name, yes: Yes = False) -> None:
@@ -134,32 +131,44 @@ def revoke(folder: Folder, name: Name, yes: Yes = False) -> None:
     stores = _stores(folder)
     if not (secret := _find(stores, name)).generated:
         raise Failure(f"{secret.path} is no client secret, so it has no grace period: use `zonemesh secrets rotate`")
-    _confirm(stores, f"Revoke {secret.path}", yes, up=True)
-    rotation.revoke(stores, secret)
+    _confirm(stores, "Revoke", secret, yes, up=True)
+    if not rotation.revoke(stores, secret):
+        _say(f"Only the value in its grace period ends. The current one stays, until you replace it in {secret}.")
     _say(_commit(stores, secret))
-    _deploy(stores, secret, "Revoked")
+    _deploy(stores, secret)
     _say("Tokens that Keycloak has issued already work until they expire.")
 
 
-def _confirm(stores: Stores, question: str, yes: bool, up: bool) -> None:
+def _confirm(stores: Stores, verb: str, secret: Secret, yes: bool, up: bool) -> None:
     if up:
         stacks = Stacks(stores.workspace)
-        for one in (one for stack in stacks.chosen() for one in stacks.pending(stack)):
-            _say(f"This also deploys: {one.item} in {one.server}, {one.step}")
+        others = [f"{p.item} in {p.server}, {p.step}" for stack in stacks.chosen() for p in stacks.pending(stack)]
+        for other in others + [f"a new value of {one.path}" for one in rotation.undeployed(stores) if one != secret]:
+            _say(f"This also deploys: {other}")
     if not yes and not sys.stdin.isatty():
         raise Failure("there is no terminal to ask on: add --yes")
     if not yes:
-        typer.confirm(f"{question}{' and deploy' * up}?", abort=True, err=True)
+        typer.confirm(f"{verb} {secret.path}{' and deploy' * up}?", abort=True, err=True)
 
 
-def _deploy(stores: Stores, secret: Secret, done: str) -> None:
+def _deploy(stores: Stores, secret: Secret) -> None:
+    """Keycloak tells how it went: a deployment can fail over something else, or leave a zone out."""
+    faults = []
     try:
         deploy(stores.workspace)
     except Failure as failure:
-        fix = f"Once that is mended, `zonemesh up {stores.workspace.folder}` finishes the rotation."
-        raise Failure(f"{failure}\n{fix}") from None
-    (until,) = (entry.document(time.time())["graceEnds"] for entry in inventory(stores) if entry.secret == secret)
-    _say(f"{done} {secret.path}. The old value {f'works until {until}' if until else 'no longer works'}.")
+        faults.append(str(failure))
+    zones = rotation.grace_ends(Stores(stores.workspace, stores.estate), secret)
+    for zone, until in zones.items():
+        if until is None:
+            faults.append(f"in zone {zone}, the old value of {secret.path} may still work")
+        else:
+            old = f"works until {date_of(until)}" if until > time.time() else "no longer works"
+            _say(f"Zone {zone} has the new {secret.path}. The old value {old}.")
+    if faults:
+        raise Failure("\n".join([*faults, f"Once that is mended, run `zonemesh up {stores.workspace.folder}`."]))
+    if not zones:
+        _say(f"Rotated {secret.path}.")
 
 
 def onboard(folder: Folder) -> None:

@@ -1,18 +1,15 @@
 import ssl
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from zonemesh.errors import Failure
 from zonemesh.sandbox.horizon import HorizonStandIn
-from zonemesh.servers.http import Server, Token
+from zonemesh.servers.http import Refused, Server, Token
 
 
 @pytest.fixture
@@ -60,6 +57,13 @@ def test_a_wrong_secret_is_tried_once_and_never_shown(server):
     assert len(server.requests) == 1
 
 
+def test_a_missing_token_endpoint_is_not_taken_for_a_missing_entity(server):
+    answering(server, 404)
+    with pytest.raises(Failure, match=r"^Keycloak at .* with 404") as failure:
+        Server("Kong", server.url, token=Token.of_client("Keycloak", f"{server.url}/token", "rover", "s")).get("/")
+    assert not isinstance(failure.value, Refused)
+
+
 def test_a_credential_that_cannot_be_sent_is_not_shown(server):
     with pytest.raises(Failure, match="a character HTTP forbids") as failure:
         Server("Kong", server.url, headers={"apikey": "line\nbreak"}).get("/")
@@ -74,26 +78,27 @@ def test_a_stopped_server_is_named(server):
 
 def test_a_proxy_is_used_for_all_but_loopback(server, monkeypatch):
     with HorizonStandIn() as proxy:
-        monkeypatch.setattr("zonemesh.providers.connection.getproxies", lambda: {"http": proxy.url})
-        monkeypatch.setattr("zonemesh.providers.connection.proxy_bypass", lambda host: False)
+        monkeypatch.setattr("zonemesh.servers.connection.getproxies", lambda: {"http": proxy.url})
+        monkeypatch.setattr("zonemesh.servers.connection.proxy_bypass", lambda host: False)
         Server("Kong", "http://kong.invalid").request("GET", "/x", accept=(404,))
         Server("Kong", f"http://kong.north.localhost:{server.port}").get("/x")
     assert [request.headers["host"] for request in proxy.requests] == ["kong.invalid"]
     assert [request.headers["host"] for request in server.requests] == [f"kong.north.localhost:{server.port}"]
 
 
-def test_certificates_are_verified_against_the_bundle(tmp_path):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=kong.localhost")
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName("kong.localhost")]), critical=False)
-    pem = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
-    private = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+def test_an_authority_of_plain_openssl_is_accepted_while_chain_and_name_are_verified(tmp_path):
+    def certificate(name, *options):
+        key = "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"
+        command = "openssl", "req", "-x509", *key, "-subj", f"/CN={name}", "-out", f"{name}.pem", *options
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        return (tmp_path / f"{name}.pem").read_text()
+
+    authority, another = certificate("authority"), certificate("another")
+    certificate(
+        "kong", "-CA", "authority.pem", "-CAkey", "authority.key", "-addext", "subjectAltName=DNS:kong.localhost"
     )
-    (tmp_path / "server.pem").write_bytes(pem + private)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "server.pem")
+    context.load_cert_chain(tmp_path / "kong.pem", tmp_path / "kong.key")
 
     class Empty(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -105,8 +110,8 @@ def test_certificates_are_verified_against_the_bundle(tmp_path):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             url = f"https://kong.localhost:{server.server_port}"
-            assert Server("Kong", url, ca_bundle=pem.decode()).request("GET").status == 204
-            for address, bundle in ((url, None), (url.replace("kong.", "other."), pem.decode())):
+            assert Server("Kong", url, ca_bundle=authority).request("GET").status == 204
+            for address, bundle in ((url, None), (url, another), (url.replace("kong.", "other."), authority)):
                 with pytest.raises(Failure, match=f"the certificate of Kong at {address} is not trusted"):
                     Server("Kong", address, ca_bundle=bundle).get()
             with pytest.raises(Failure, match="no certificate in PEM form"):
