@@ -67,7 +67,7 @@ class Servers:
         self, order: Order, opts: pulumi.ResourceOptions, after: Iterable[pulumi.Resource] = ()
     ) -> Reconciled:
         inputs = {**self.login(order.server, after), "secrets": self.secrets.subset(order.secrets)}
-        inputs |= {"holds": view(order), BODY: order.body, "ids": None}
+        inputs |= {**view(order), BODY: order.body, "ids": None}
         return Reconciled(order.type, order.server.get("gateway") or order.server["zone"], inputs, opts)
 
 

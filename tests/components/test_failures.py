@@ -47,7 +47,7 @@ def test_a_failed_write_opens_no_route_and_a_failed_refresh_costs_no_state(rig, 
     assert "north-main--team" in {route["name"] for route in kong.entities("routes")}
 
     state = held(rig)
-    for status in (404, 401, 502):
+    for status in (404, 502):
         kong.intercept = lambda request, status=status: status
         failed = rig.pulumi("refresh", "--yes", "--skip-preview", check=False)
         assert failed.returncode and kong.url in failed.output

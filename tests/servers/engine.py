@@ -2,9 +2,11 @@
 
 import json
 import threading
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from tests.servers import Kong
 from zonemesh.desired.names import CONNECTION, KONG_TYPES
@@ -107,7 +109,7 @@ class Engine:
             server = order.server
             name, records = server.get("gateway") or server["zone"], _records(order.secrets)
             wanted[CONNECTION, name, ""] = {"server": server, "secrets": _records([server["secret"]])}
-            inputs = {"server": server, "secrets": records, "holds": view(order), BODY: order.body}
+            inputs = {"server": server, "secrets": records, **view(order), BODY: order.body}
             wanted[order.type, name, order.owner] = inputs
         for key in (*wanted, *reversed([key for key in self.state if key not in wanted])):
             if key[0] == CONNECTION or key not in wanted or (CONNECTION, key[1], "") in self.state:
@@ -163,6 +165,32 @@ class Engine:
 
 def _records(paths):
     return json.dumps({path: renewed(None, SECRET, [], {}, "") | {"made": 0} for path in paths})
+
+
+def watch(kong, clock=time):
+    """From each write on: the time, the services that have a route, and those with a token check and an ACL."""
+    history, serve = [(0, set(), set())], kong._serve
+
+    def serve_and_note(request):
+        reply, rows = serve(request), kong._store.rows
+        if request.method != "GET":
+            names = {id: service["name"] for id, service in rows["services"].items()}
+            on = [(names[p["service"]["id"]], p["name"]) for p in rows["plugins"].values() if p["service"]]
+            closed = {name for name, plugin in on if plugin == "acl"} & {n for n, p in on if p == "jwt-keycloak"}
+            history.append((clock.time(), {names[r["service"]["id"]] for r in rows["routes"].values()}, closed))
+        return reply
+
+    kong._serve = serve_and_note
+    return history
+
+
+def open_routes(history, protected, lag):
+    """A node may pair the routes of one moment with the plugins of any other that is less than `lag` away."""
+    spans, found = [(*one, after[0]) for one, after in pairwise(history)], set()
+    for began, routes, _, ended in spans:
+        near = [closed for start, _, closed, end in spans if end > began - lag and start < ended + lag]
+        found |= routes & protected - set.intersection(*near)
+    return found
 
 
 def load_recording(kong, recording):

@@ -1,13 +1,13 @@
 """Whatever befalls an environment, one more run leaves its Kongs and Horizons as a clean install would."""
 
 import random
-from itertools import count, pairwise
+from itertools import count
 
 import pytest
 
 from tests import estates
 from tests.servers import Kong
-from tests.servers.engine import LAG
+from tests.servers.engine import LAG, open_routes, watch
 from zonemesh import estate as estates_of
 from zonemesh.errors import Failure
 from zonemesh.sandbox.serving import Fault
@@ -100,7 +100,6 @@ def test_one_more_run_mends_everything(engine, seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_node_of_a_lagging_kong_can_see_a_protected_route_without_its_plugins(engine, seed):
-    """A node may pair the routes of one moment with the plugins of any other that is less than LAG away."""
     rng, protected, seen = random.Random(seed), set(), {}
     for _ in range(4):
         wanted = manifests(rng)
@@ -113,25 +112,4 @@ def test_no_node_of_a_lagging_kong_can_see_a_protected_route_without_its_plugins
     engine.up()
 
     assert protected & {route for history in seen.values() for _, routes, _ in history for route in routes}
-    for history in seen.values():
-        spans = [(*one, after[0]) for one, after in pairwise(history)]
-        for began, routes, _, ended in spans:
-            near = [closed for start, _, closed, end in spans if end > began - LAG and start < ended + LAG]
-            assert not routes & protected - set.intersection(*near)
-
-
-def watch(kong, clock):
-    """From each write on: the time, the services that have a route, and those with a token check and an ACL."""
-    history, serve = [(0, set(), set())], kong._serve
-
-    def serve_and_note(request):
-        reply, rows = serve(request), kong._store.rows
-        if request.method != "GET":
-            names = {id: service["name"] for id, service in rows["services"].items()}
-            on = [(names[p["service"]["id"]], p["name"]) for p in rows["plugins"].values() if p["service"]]
-            closed = {name for name, plugin in on if plugin == "acl"} & {n for n, p in on if p == "jwt-keycloak"}
-            history.append((clock.time(), {names[r["service"]["id"]] for r in rows["routes"].values()}, closed))
-        return reply
-
-    kong._serve = serve_and_note
-    return history
+    assert not any(open_routes(history, protected, LAG) for history in seen.values())

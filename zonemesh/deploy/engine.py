@@ -13,6 +13,7 @@ lazy import psutil
 
 from zonemesh.deploy.workspace import MANIFESTS, Workspace, project_settings
 from zonemesh.desired.names import RECONCILED
+from zonemesh.desired.order import is_item
 from zonemesh.desired.state import ROOT, name_of
 from zonemesh.errors import Failure
 
@@ -78,9 +79,9 @@ class Engine:
 
     def _count(self, step: Mapping[str, Any]) -> None:
         if step.get("type") in RECONCILED and step["op"] in ("create", "update", "delete"):
-            old, new = (((step.get(side) or {}).get("inputs") or {}).get("holds", {}) for side in ("old", "new"))
+            old, new = ((step.get(side) or {}).get("inputs") or {} for side in ("old", "new"))
             new = {} if step["op"] == "delete" else new
-            differing = [item for item in old.keys() | new.keys() if old.get(item) != new.get(item)]
+            differing = [item for item in filter(is_item, old.keys() | new.keys()) if old.get(item) != new.get(item)]
             done = ["deleted" if item not in new else "updated" if item in old else "created" for item in differing]
             self.changes.update(done or ["mended"] * (step["op"] == "update"))
 

@@ -105,6 +105,11 @@ class Order:
         return sorted({self.server["secret"], *secrets_in(self.items)})
 
 
+def is_item(key: str) -> bool:
+    """Among a reconciled resource's inputs."""
+    return " " in key
+
+
 def title_of(server: Access) -> str:
     """Such as "Keycloak of zone aws"."""
     parts = server["kind"], server.get("gateway"), server["zone"] and f"of zone {server['zone']}"

@@ -197,6 +197,7 @@ class Mesh:
         others = [
             items.client_item(c) for other in _OWNERS.values() if other != owner for c in self._clients[zone, other]
         ]
+        others += [f"realm {realm.name}" for realm in realms if owner != "zone"]  # They are searched for stray clients.
         # While the state has an EventConfig, its client is needed to empty Horizon, which comes last in a run.
         beside: list[Owner] = ["zone"] if zone in self.without_events else ["zone", "events"]
         server = items.keycloak_access(self.estate, self.estate.topology.zones[zone])

@@ -89,6 +89,10 @@ def _reported(call: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Any]
     return method
 
 
+def _path(steps: Iterable[str]) -> str:
+    return "".join(f"[{json.dumps(step, ensure_ascii=False)}]" for step in steps)
+
+
 def _partly_done(request: Any, message: str) -> bytes:
     detail = Detail()
     detail.Pack(
@@ -154,17 +158,13 @@ class _Plugin:
         resource = self._type(request)
         found = resource.diff(_decode(request.olds), _decode(request.old_inputs), self._props(request, request.news))
         if isinstance(found, Mapping):
-            shown = {
-                "".join(f"[{json.dumps(step, ensure_ascii=False)}]" for step in path): kind
-                for path, kind in found.items()
-                if path
-            }
+            # Without any path, Pulumi would print all inputs.
+            shown = {path or ("drift",): proto.PropertyDiff.Kind.Value(kind) for path, kind in found.items()}
             return proto.DiffResponse(
                 changes=proto.DiffResponse.DIFF_SOME if found else proto.DiffResponse.DIFF_NONE,
-                diffs=sorted({path[0] for path in found if path}),
+                diffs=sorted({path[0] for path in shown}),
                 detailedDiff={
-                    path: proto.PropertyDiff(kind=proto.PropertyDiff.Kind.Value(kind), inputDiff=True)
-                    for path, kind in shown.items()
+                    _path(path): proto.PropertyDiff(kind=kind, inputDiff=True) for path, kind in shown.items()
                 },
                 hasDetailedDiff=True,
             )

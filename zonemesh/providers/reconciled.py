@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from zonemesh.desired.names import CLIENTS, REALMS, ROUTES, SUBSCRIPTIONS, UNKNOWN
-from zonemesh.desired.order import BODY, Access, Order
+from zonemesh.desired.order import BODY, Access, Order, is_item
 from zonemesh.errors import Failure
 from zonemesh.providers.resource import Changes, Partial, Props, Resource, Values, changes
 from zonemesh.servers.identity import Identity
@@ -44,7 +44,7 @@ class Run:
 
 @dataclass
 class Reconciled(Resource):
-    """Its inputs are `server`, `secrets`, the order, and `holds`, which shows the order to a reviewer."""
+    """Its inputs are `server`, `secrets`, the order, and for a reviewer each of its items."""
 
     run: Run
     token: str
@@ -57,7 +57,7 @@ class Reconciled(Resource):
         if not _is_known(news):
             return found
         before, order = Order.of(self.token, inputs), Order.of(self.token, news)
-        if any(path[0] == "holds" for path in found):  # That says enough.
+        if any(is_item(path[0]) for path in found):  # That says enough.
             found.pop(("secrets",), None)
         changed = before.items != order.items or olds.get("drift")
         try:
@@ -65,14 +65,14 @@ class Reconciled(Resource):
             steps, strays = _steps(reconciler), reconciler.strays()
         except Failure as failure:
             news.warn(f"could not be read: {failure}")
-            return found if self._is_unused(order, before) else found | {(): "UPDATE"}
+            return found if self._is_unused(order, before) else found or {("unread",): "UPDATE"}
         same = inputs["secrets"] == news["secrets"] or ("secrets",) not in found
         surprises = [step for step in steps if same and before.items.get(step.item) == order.items.get(step.item)]
         if surprises or strays:
             news.warn(told(reconciler.title, surprises, strays))
         if isinstance(reconciler, Identity) and not steps and "ids" in olds:
             changed = changed or json.loads(olds["ids"]) != reconciler.ids()
-        return found | {(): "UPDATE"} if steps or changed else found
+        return found or ({(): "UPDATE"} if steps or changed else {})
 
     def preview(self, olds: Props | None, news: Props) -> Values:
         if olds is None and _is_known(news) and not _is_fresh(news):
@@ -98,8 +98,7 @@ class Reconciled(Resource):
             # What the state lists counts as ours, so it must not take an item that may be someone else's.
             unmade = unfinished.failures.keys() - before.items_at(order.server)
             made = replace(order, items={item: body for item, body in order.items.items() if item not in unmade})
-            holds = {item: facts for item, facts in news["holds"].items() if item not in unmade}
-            raise Partial(str(unfinished), {BODY: made.body, "holds": holds}) from None
+            raise Partial(str(unfinished), {BODY: made.body, **dict.fromkeys(unmade)}) from None
 
     def read(self, id: str, olds: Props, inputs: Props) -> tuple[Values, Values] | None:
         order = Order.of(self.token, inputs)

@@ -22,7 +22,7 @@ class Props(dict[str, Any]):
 
 
 type Changes = Mapping[tuple[str, ...], Literal["ADD", "DELETE", "UPDATE"]]
-"""By the path of each input that a reviewer should see. The empty path calls for an update and shows nothing."""
+"""By the path of each input that a reviewer should see. The empty path calls for an update, as `drift`."""
 
 
 def changed_keys(old: Values, new: Values) -> set[str]:
