@@ -73,7 +73,7 @@ class Identity(Reconciler):
 
     def _is_foreign(self, item: str, wanted: Body) -> bool:
         live = self.admin.clients(wanted["realm"]).get(wanted["clientId"])
-        return live is not None and not is_ours(self.admin, wanted["realm"], live) and item not in self.deployed
+        return live is not None and not self.admin.owns(wanted["realm"], live) and item not in self.deployed
 
     def _client(self, item: str, wanted: Body) -> Iterator[Step]:
         realm, client_id = wanted["realm"], wanted["clientId"]
@@ -135,14 +135,8 @@ class Identity(Reconciler):
         for realm in sorted(self._realms):
             for client_id, live in self.admin.clients(realm).items():
                 item, owner = f"client {realm}/{client_id}", (live.get("attributes") or {}).get(OWNER)
-                marked = live.get("description") == self.admin.mark or live["id"] == id_for(realm, "client", client_id)
                 ours = owner == order.owner or (order.beside is not None and owner not in order.beside)
                 staying = item in order.items or item in order.elsewhere or realm == client_id == ROVER
-                if marked and ours and not staying:
+                if ours and not staying and self.admin.owns(realm, live):
                     remove = partial(self.admin.send, "DELETE", realm, "clients", live["id"])
                     yield Step(item, "client", f"{realm}/{client_id}", "added", remove, WITHDRAWING)
-
-
-def is_ours(admin: Admin, realm: str, client: Body) -> bool:
-    """What bears the zone's mark is its own, and so is `rover`, which Keycloak's Helm chart makes."""
-    return client.get("description") == admin.mark or realm == client["clientId"] == ROVER
