@@ -81,7 +81,9 @@ def test_an_operators_keycloak_is_adopted_and_its_drift_repaired(rig, monkeypatc
     send(keycloak, "DELETE", "rover")
     zone.applications["scale"] = ""
     zone.write()
-    pending = ("pending", "client", "dev/shop--scale", "to be created")
+    pending = {
+        ("pending", *one, "to be created") for one in [("client", "dev/shop--scale"), ("consumer", "shop--scale")]
+    }
     in_realm = "changed frontendUrl", f"removed {PROFILE}-policy", f"added mapper stale in scope {SCOPE}"
     found, (error,) = drift()
     assert "token endpoint for Kong north-main" in error
@@ -90,9 +92,9 @@ def test_an_operators_keycloak_is_adopted_and_its_drift_repaired(rig, monkeypatc
         ("changed", "realm", "dev", *in_realm, f"removed scope {SCOPE} of client shop--till"),
         ("removed", "realm", "rover"),
         ("removed", "client", "rover/rover"),
-        pending,
+        *pending,
     }
-    assert drift("--fix") == ({pending}, [])
+    assert drift("--fix") == (pending, [])
     assert_as_deployed()
     assert keycloak.client("dev", "shop--scale") is None and keycloak.client("dev", "not-ours")
     listed = json.loads(rig.zonemesh("secrets", rig.folder, "--json").stdout)["secrets"]

@@ -133,7 +133,7 @@ def test_a_teams_reference_without_a_value_holds_up_no_suspension(rig, monkeypat
         assert works(keycloak, "dev", "logistics--lost", "set-only-once")
         assert keycloak.client("dev", "logistics--typo") is None
         assert "teams/logistics/typo.yaml" in failed.output and "TEAM_LOGISTICS__typo" in failed.output
-        assert failed.returncode == 1, failed.output
+        assert failed.returncode and rig.outputs()["blocked"], failed.output
     rig.zonemesh("drift", rig.folder, "--exit-code")
 
 

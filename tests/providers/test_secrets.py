@@ -94,6 +94,12 @@ def test_the_clock_starts_with_the_policy_and_moves_only_with_a_rotation(clock):
         assert kept.up(**wanted)["terms"] == {"north": terms}
 
 
+def test_a_secret_that_moves_to_another_zone_keeps_its_value_and_its_dates(clock):
+    kept = Kept()
+    before, clock[0] = kept.up(policies=POLICY), 5500
+    assert kept.up(policies={"south": POLICY["north"]}) == before | {"terms": {"south": before["terms"]["north"]}}
+
+
 def test_a_preview_knows_the_value_unless_it_is_new():
     kept = Kept()
     value = kept.up(labels=["rotate"])["value"]

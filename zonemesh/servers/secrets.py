@@ -47,7 +47,8 @@ def renewed(
     ended = {_ended(one) for one in (old["value"], old["previous"]) if revoked and one and one != value}
     terms = {}
     for zone, policy in policies.items():
-        before = old["terms"].get(zone) or Terms(expires=0, graceEnds=0)
+        # A secret that comes to another zone brings its dates along.
+        before = old["terms"].get(zone) or next(iter(old["terms"].values()), Terms(expires=0, graceEnds=0))
         expires = min(now + policy["lifetime"], LAST_DATE) if policy["lifetime"] else LAST_DATE
         if kept:  # The clock starts when the policy arrives, so that no secret dies of it at once.
             expires, grace_ends = (policy["lifetime"] and before["expires"]) or expires, before["graceEnds"]
