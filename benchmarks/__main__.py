@@ -6,7 +6,7 @@ from benchmarks import deploy, measure, offline
 
 SUITES = {
     "offline": offline.run,
-    **{suite.__name__: suite for suite in (deploy.gateway, deploy.small, deploy.medium, deploy.large, deploy.demo)},
+    **{suite.__name__: suite for suite in (deploy.gateway, deploy.medium, deploy.large, deploy.demo)},
 }
 
 parser = argparse.ArgumentParser()

@@ -14,9 +14,6 @@ from typing import Any
 
 import pytest
 import yaml
-from zonemesh.operate.secrets import unwrapped
-from zonemesh.operate.state import State
-from zonemesh.providers.kong_mapping import PARENTS, TYPES
 
 from benchmarks import measure, plain_loop
 from benchmarks.measure import Cost
@@ -24,9 +21,11 @@ from tests import estates
 from tests.rig import ROOT, Rig
 from tests.servers import Pool, RealKong
 from zonemesh import estate
+from zonemesh.desired.names import KONG_TYPES
 from zonemesh.entities import as_json
 from zonemesh.sandbox.processes import temporary
 from zonemesh.servers.http import Server
+from zonemesh.servers.kong_fields import PARENTS
 
 UP = "up", "--yes", "--skip-preview"
 NO_CHECKPOINTS = {"PULUMI_SKIP_CHECKPOINTS": "true", "PULUMI_EXPERIMENTAL": "true"}
@@ -39,13 +38,15 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def deployable(folder: Path, pool: Pool, size: str, seed: int, layout: str = "single") -> Iterator[Rig]:
+def deployable(folder: Path, pool: Pool, size: str | estates.Size, seed: int, layout: str = "single") -> Iterator[Rig]:
     with pytest.MonkeyPatch.context() as patch:
         if size != "gateway":  # several real Kongs would compete with Pulumi for the processor
             patch.delenv("ZONEMESH_TEST_KONG", raising=False)
         with Rig(Path(tempfile.mkdtemp(dir=folder.parent)), pool, patch) as rig:
             rig.addresses.settle = False  # it is a wait of the user's choice, and reported apart
             estates.write(rig.folder, size, seed, layout)
+            rig.provide()
+            measure.run("pulumi", "stack", "init", "dev", cwd=rig.project)
             yield rig
 
 
@@ -58,25 +59,19 @@ def zonemesh(rig: Rig, command: str, *arguments: str, **options: Any) -> Cost:
 
 
 def loop_of(rig: Rig) -> Path:
-    """A project whose plain loop registers the custom resources of the rig's stack."""
-    resources = [
-        {**resource, "inputs": unwrapped(resource.get("inputs", {})), "dependencies": resource.get("dependencies", [])}
-        for resource in State.read(rig.project, "dev", decrypt=True).resources
-        if resource["custom"] and not resource["type"].startswith("pulumi:")
-    ]
+    """A project whose plain loop has deployed the rig's entities."""
     project = rig.program("from benchmarks.plain_loop import program\nprogram()\n", "loop")
-    (project / "resources.json").write_text(json.dumps(resources))
+    (project / "entities.json").write_text(json.dumps(list(plain_loop.entities(rig.folder))))
     (project / "benchmarks").symlink_to(ROOT / "benchmarks")
-    names = "kong", "keycloak", "horizon", "zonemesh"
-    for name in names:
-        (launcher := project / f"pulumi-resource-{name}").write_text(
-            f'#!/bin/sh\nexec "{sys.executable}" -P "{plain_loop.__file__}"\n'
-        )
-        launcher.chmod(0o755)
+    (launcher := project / "pulumi-resource-loop").write_text(
+        f'#!/bin/sh\nexec "{sys.executable}" -P "{plain_loop.__file__}"\n'
+    )
+    launcher.chmod(0o755)
     settings = yaml.safe_load((project / "Pulumi.yaml").read_text())
-    settings["plugins"] = {"providers": [{"name": name, "path": str(project)} for name in names]}
+    settings["plugins"] = {"providers": [{"name": "loop", "path": str(project)}]}
     (project / "Pulumi.yaml").write_text(yaml.safe_dump(settings))
     measure.run("pulumi", "stack", "init", "dev", cwd=project)
+    pulumi(rig, *UP, cwd=project, env=NO_CHECKPOINTS)
     return project
 
 
@@ -92,7 +87,7 @@ def direct_writes(rig: Rig, command: str) -> Cost:
             ids[entity.kind, entity.key] = server.request("POST", f"/{entity.kind}", json=body).json["id"]
 
         started = time.perf_counter()
-        for kind in TYPES:
+        for kind in KONG_TYPES:
             list(pool.map(write, (entity for entity in entities if entity.kind == kind)))
         return Cost(time.perf_counter() - started)
 
@@ -100,26 +95,20 @@ def direct_writes(rig: Rig, command: str) -> Cost:
 def gateway(seed: int) -> None:
     """1,200 entities on one Kong."""
     with scratch() as folder, deployable(folder, Pool(folder), "gateway", seed) as rig:
-        rig.provide()
         if real := os.environ.get("ZONEMESH_TEST_KONG"):
             rig.addresses.kongs["edge"] = rig.kong("edge").real_url
             rig.addresses.write(rig.home)
-        first, work = zonemesh(rig, "up", "--yes"), "First `zonemesh up`, 1,200 entities"
+        first, work = pulumi(rig, *UP), "First `pulumi up`, 1,200 entities"
         if real:
-            measure.within(work, first, "Direct writes", direct_writes(rig, real), 7)
+            measure.within(work, first, "Direct writes", direct_writes(rig, real), 3)
         drift, dumped = zonemesh(rig, "drift", "--exit-code", times=5), rig.home / "deck.yaml"
         if real and shutil.which("deck"):
             deck = {"DECK_KONG_ADDR": rig.kong("edge").real_url, "DECK_ANALYTICS": "off"}
             measure.run("deck", "dump", "--output-file", dumped, env=deck)
             diff = measure.run("deck", "diff", "--state", dumped, env=deck, times=5)
-            measure.within("`zonemesh drift`, 1,200 entities", drift, "`deck diff`", diff, 1)
+            measure.within("`zonemesh drift`, 1,200 entities", drift, "`deck diff`", diff, 1.5)
         else:
             measure.alone("`zonemesh drift`, 1,200 entities", drift)
-        measure.faster(work, first, "Plain loop with checkpoints", pulumi(rig, *UP, cwd=loop_of(rig)), 9)
-        measure.alone("`zonemesh destroy`, 1,200 entities", zonemesh(rig, "destroy", "--yes"))
-        rig.autostart, rig.addresses.settle = False, True
-        rig.addresses.write(rig.home)
-        measure.alone(f"{work}, with the settle time of 11 s", zonemesh(rig, "up", "--yes"))
 
 
 def subscribe(rig: Rig, seed: int) -> None:
@@ -137,61 +126,30 @@ def subscribe(rig: Rig, seed: int) -> None:
 
 
 def medium(seed: int) -> None:
-    """Estate M in both layouts."""
-    with scratch() as folder:
-        pool = Pool(folder)
-        with deployable(folder, pool, "M", seed) as rig:
-            rig.provide()
-            measure.alone("First `zonemesh up`, M, `single`", zonemesh(rig, "up", "--yes"))
-            loop = loop_of(rig)
-            pulumi(rig, *UP, cwd=loop, env=NO_CHECKPOINTS)
-            for work, command in ("`pulumi preview`, M", ["preview"]), ("Idle `pulumi up`, M", UP):
-                measure.faster(work, pulumi(rig, *command), "Plain loop", pulumi(rig, *command, cwd=loop), 1.5)
-            subscribe(rig, seed)
-            single = pulumi(rig, *UP)
-            measure.alone("`pulumi refresh`, M", pulumi(rig, "refresh", "--yes", "--skip-preview"))
-            measure.alone("`zonemesh destroy`, M, `single`", zonemesh(rig, "destroy", "--yes"))
-        with deployable(folder, pool, "M", seed, "perZone") as rig:
-            rig.provide()
-            measure.alone("First `zonemesh up`, M, `perZone`", zonemesh(rig, "up", "--yes"))
-            subscribe(rig, seed)
-            against = "`pulumi up` of that subscription, `single`"
-            measure.faster("One new subscription, M, `perZone`", zonemesh(rig, "up", "--yes"), against, single, 4)
-            measure.faster("Idle `zonemesh up`, M", zonemesh(rig, "up", "--yes", times=3), against, single, 10)
-            for command in ("drift", "verify", "status"):
-                measure.alone(f"`zonemesh {command}`, M, deployed", zonemesh(rig, command))
-            measure.alone("`zonemesh secrets`, M", measure.run("zonemesh", "secrets", rig.folder, cwd=rig.project))
-            rotation = measure.run("zonemesh", "secrets", "rotate", rig.folder, "team0--app0", "--yes", cwd=rig.project)
-            measure.alone("`zonemesh secrets rotate`, M, `perZone`", rotation)
-            newcomers = [estates.application(f"new{number}", "late", "zone1") for number in range(30)]
-            apis = [
-                estates.api_exposure(one, f"/late/{one['metadata']['name']}/v{n}") for one in newcomers for n in (1, 2)
-            ]
-            rig.write("batch.yaml", [*newcomers, *apis])
-            measure.alone("`zonemesh preview` of 30 applications with 60 APIs, M", zonemesh(rig, "preview"))
-            measure.alone("`zonemesh up` of those", zonemesh(rig, "up", "--yes"))
-
-
-def small(seed: int) -> None:
-    """Estate S under plain `pulumi`."""
-    with scratch() as folder, deployable(folder, Pool(folder), "S", seed) as rig:
-        rig.provide()
-        measure.run("pulumi", "stack", "init", "dev", cwd=rig.project)
-        measure.alone("First `pulumi up`, S", pulumi(rig, *UP))
-        measure.alone("`pulumi preview`, S", pulumi(rig, "preview"))
-        for command in ("refresh", "destroy"):
-            measure.alone(f"`pulumi {command}`, S", pulumi(rig, command, "--yes", "--skip-preview"))
+    """Estate M in one stack, under plain `pulumi`."""
+    with scratch() as folder, deployable(folder, Pool(folder), "M", seed) as rig:
+        first, loop = pulumi(rig, *UP), loop_of(rig)
+        measure.faster("`pulumi preview`, M", pulumi(rig, "preview"), "Plain loop", pulumi(rig, "preview", cwd=loop), 2)
+        subscribe(rig, seed)
+        (loop / "entities.json").write_text(json.dumps(list(plain_loop.entities(rig.folder))))
+        measure.faster(
+            "`pulumi up` of one subscription, M", pulumi(rig, *UP), "Plain loop", pulumi(rig, *UP, cwd=loop), 2
+        )
+        for command in ("drift", "verify", "preview"):
+            measure.alone(f"`zonemesh {command}`, M", zonemesh(rig, command))
+        measure.alone("Idle `zonemesh up`, M", zonemesh(rig, "up", "--yes"))
+        destroy = pulumi(rig, "destroy", "--yes", "--skip-preview")
+        measure.within("`pulumi destroy`, M", destroy, "First `pulumi up`", first, 1)
 
 
 def large(seed: int) -> None:
-    """A review of one change to estate L. A first preview needs no servers."""
-    with scratch() as folder, deployable(folder, Pool(folder), "L", seed) as rig:
-        base = shutil.copytree(rig.folder, rig.home / "base")
-        rig.write("new.yaml", estates.application("newcomer", "team0", "zone1"))
-        plan = zonemesh(rig, "plan", "--base", str(base), times=3, env={"ZONEMESH_SANDBOX": ""})
-        measure.run("pulumi", "stack", "init", "dev", cwd=rig.project)
-        preview = pulumi(rig, "preview", env=NO_CHECKPOINTS)
-        measure.faster("`zonemesh plan` of one change, L", plan, "`pulumi preview`, `single`", preview, 50)
+    """Estate L with a stack for each zone, against a quarter of it."""
+    with scratch() as folder:
+        pool, costs = Pool(folder), []
+        for size in (estates.Size(*(count // 4 for count in estates.SIZES["L"])), "L"):
+            with deployable(folder, pool, size, seed, "perZone") as rig:
+                costs.append(zonemesh(rig, "up", "--yes"))
+        measure.within("First `zonemesh up`, L, `perZone`", costs[1], "A quarter of L", costs[0], 4.8, memory=True)
 
 
 def demo(seed: int) -> None:

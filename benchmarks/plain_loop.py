@@ -1,29 +1,30 @@
-"""The alternative: a Pulumi program that registers a list of resources in a loop, on plugins that do nothing."""
+"""The alternative: a Pulumi program with a resource for each entity, in a loop, on a plugin that does nothing."""
 
 import json
 import os
-import re
-from collections import defaultdict
-from importlib import import_module
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+TYPE = "loop:index:Entity"
+
+
+def entities(folder: Path) -> Iterator[tuple[str, Any]]:
+    from zonemesh.desired.plans import Mesh
+
+    mesh = Mesh.load(folder)
+    for order in mesh.orders([*mesh.zones, None]):
+        for item, body in order.with_singles().items.items():
+            parts = [one for kind in body.values() for one in kind] if order.server["kind"] == "Kong" else [body]
+            yield from ((f"{order.server['url']} {item} {n}".replace(":", ""), one) for n, one in enumerate(parts))
+
 
 def program() -> None:
-    """The resources are those of an exported state, with their SDK's classes and their dependencies."""
+    """It computes nothing, since the entities come from a file."""
     import pulumi
 
-    made: dict[str, pulumi.Resource] = {}
-    for resource in json.loads(Path("resources.json").read_bytes()):
-        token, name, inputs = resource["type"], resource["urn"].split("::", 3)[3], resource["inputs"]
-        opts = pulumi.ResourceOptions(depends_on=[made[urn] for urn in resource["dependencies"] if urn in made])
-        package, module, kind = token.split(":")
-        if package in ("kong", "keycloak"):
-            sdk = import_module(f"pulumi_{package}" + ".openid" * module.startswith("openid"))
-            arguments = {re.sub("(?<=[a-z])(?=[A-Z])", "_", key).lower(): value for key, value in inputs.items()}
-            made[resource["urn"]] = getattr(sdk, kind)(name, opts=opts, **arguments)
-        else:
-            made[resource["urn"]] = pulumi.CustomResource(token, name, inputs, opts)
+    for name, inputs in json.loads(Path("entities.json").read_bytes()):
+        pulumi.CustomResource(TYPE, name, inputs)
 
 
 def plugin() -> None:
@@ -34,11 +35,7 @@ def plugin() -> None:
         def create(self, news: Props) -> tuple[str, Any]:
             return os.urandom(16).hex(), news
 
-    class Everything(defaultdict[str, Resource]):
-        def __contains__(self, _: object) -> bool:
-            return True
-
-    serve(lambda _: Everything(Nothing, any=Nothing()), version="99.0.0")
+    serve(lambda _: {TYPE: Nothing()})
 
 
 if __name__ == "__main__":

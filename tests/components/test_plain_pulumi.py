@@ -22,7 +22,6 @@ NEWCOMER = """
 def diff_of(rig):
     """The lines between Pulumi's heading and its summary."""
     text = rig.pulumi("preview", "--diff").output
-    print(text)
     assert not re.search(r"[A-Za-z0-9+]{32}|\[secret\]", text), "no base64, hash or secret"
     return text.partition("\nResources:")[0].splitlines()[3:]
 
@@ -36,7 +35,6 @@ def test_the_example_deploys_closed_and_reads_well(rig):
         kong.timers["db_update_frequency"] = LAG
     rig.pulumi("up", "--yes", "--skip-preview")
     idle = re.sub(r"@ .*\n", "", rig.pulumi("up", "--yes", "--diff").output)  # without "@ updating..."
-    print(idle)
     assert len(idle.splitlines()) <= 60 and "update" not in idle.partition("Resources:")[2]
 
     rig.edit(
@@ -57,8 +55,7 @@ def test_the_example_deploys_closed_and_reads_well(rig):
     for server in servers:
         server.stop()
     blind = rig.pulumi("preview", "--diff").output
-    print(blind)
-    assert "+ client dev/shop--returns" in blind and len(blind.splitlines()) < 250
+    assert "+ client dev/shop--returns" in blind and "stripPath" not in blind
     assert all(f"could not be read: cannot reach Keycloak of zone {zone}" in blind for zone in ZONES)
     for server in servers:
         server.start()

@@ -15,7 +15,7 @@ UP = "up", "--yes", "--skip-preview"
 OLD = {"zonemesh:index:Secret", "horizon:index:Subscription", "zonemesh:index:Gateway"}
 
 
-def restore(rig, layout):
+def restore(rig, layout, official=False):
     """Gives the recording, with this rig's ports in place of those that it was made on."""
     text = zstd.decompress((RECORDED / f"{layout}.json.zst").read_bytes()).decode()
     then, ports = json.loads(text)["addresses"], {}
@@ -40,6 +40,11 @@ def restore(rig, layout):
             path = f"/{one['apiVersion']}/subscriptions/{one['metadata']['name']}"
             assert rig.horizon(zone).call("PUT", path, one)[0] == 200
     for stack, export in recording["stacks"].items():
+        for one in export["deployment"]["resources"] if official else ():
+            if one["type"] == "pulumi:providers:kong":  # As with `kongPlugin: official`.
+                del one["inputs"]["kongWorkspace"], one["outputs"]["kongWorkspace"]
+            elif one["type"].startswith("kong:"):
+                del one["outputs"]["kong"]
         rig.pulumi("stack", "import", stack=stack, input=json.dumps(export))
     return recording
 
@@ -58,7 +63,7 @@ def holdings(rig):
 
 @pytest.mark.parametrize("layout", ["single", "perZone"])
 def test_nothing_is_deleted_and_no_secret_changes_even_when_the_run_is_killed(rig, layout):
-    stacks = sorted(restore(rig, layout)["stacks"], key=lambda stack: stack == "dev")
+    stacks = sorted(restore(rig, layout, official=layout == "perZone")["stacks"], key=lambda stack: stack == "dev")
     before, deleted = holdings(rig), []
     for zone in rig.addresses.keycloaks:
         rig.keycloak(zone).watch = lambda data: deleted.extend(re.findall(rb"^DELETE \S+", data))

@@ -71,4 +71,5 @@ def leftovers(state: State, zones: Collection[str], orders: Collection[Order]) -
 
 
 def _is_entity(resource: Resource) -> bool:
-    return resource["type"].startswith("kong:") and "kong" in resource.get("outputs", {})
+    """Today's have the output `url`."""
+    return resource["type"].startswith("kong:") and "url" not in resource.get("outputs", {})

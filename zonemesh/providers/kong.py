@@ -7,7 +7,7 @@ that opens no route.
 import json
 import re
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -16,7 +16,7 @@ from zonemesh.desired.names import KONG_TYPES, ROUTES
 from zonemesh.desired.order import OWNER_TAG, Access, Order, Record
 from zonemesh.errors import Failure
 from zonemesh.providers.base import serve
-from zonemesh.providers.resource import Props, Resource, Values, changed_keys
+from zonemesh.providers.resource import Changes, Props, Resource, Values, changes
 from zonemesh.servers.reconcile import Step, is_adopting, told
 from zonemesh.servers.routes import Routes
 from zonemesh.servers.sessions import Sessions, login_in
@@ -29,16 +29,16 @@ class Single(Resource):
     kind: str
     config: Values
 
-    def diff(self, olds: Props, inputs: Props, news: Props) -> Iterable[str]:
-        if changed := changed_keys(inputs, news):
+    def diff(self, olds: Props, inputs: Props, news: Props) -> Changes:
+        if changed := changes(inputs, news):
             return changed
         try:
             routes = self._routes(news, deployed=olds.get("url") == self.config["server"]["url"])
             if steps := self._steps(routes):
                 news.warn(told(routes.title, steps))
         except Failure:  # The component's reconciled resource says so, once.
-            return ["tags"]
-        return ["tags"] if steps or olds.get("drift") else []
+            return {("unread",): "UPDATE"}
+        return {(): "UPDATE"} if steps or olds.get("drift") else {}
 
     def create(self, news: Props) -> tuple[str, Values]:
         outputs = self.update("", Props(), news)
@@ -50,7 +50,7 @@ class Single(Resource):
         return {"url": self.config["server"]["url"]}
 
     def read(self, id: str, olds: Props, inputs: Props) -> tuple[Values, Values] | None:
-        if "kong" in olds:  # It is of release 0.1.0, and the next update takes it over.
+        if "url" not in olds:  # It is of release 0.1.0, and the next update takes it over.
             return olds, inputs
         steps = self._routes(inputs, deployed=True).writes()
         return {"url": olds["url"], **({"drift": list(map(str, steps))} if steps else {})}, inputs
@@ -83,6 +83,8 @@ class Old(Resource):
     _lock = threading.Lock()
 
     def delete(self, id: str, olds: Props) -> None:
+        if "kongWorkspace" not in self.config:
+            raise Failure("the official Kong plugin wrote this: deploy once with the gateway, then remove it")
         settings, config = json.loads(self.config["kongWorkspace"]), self.config
         logins = {"kongApiKey": "apikey", "kongAdminToken": "kong-admin-token"}
         logins["kongAdminPassword"] = "client" if settings["token_url"] else "basic"
