@@ -66,7 +66,8 @@ def environment(folder: Path) -> dict[str, str]:
         "ZONEMESH_PULUMI": str(tools.pulumi()),
         "KUBECONFIG": str(folder / "kubeconfig"),
         "PULUMI_HOME": str(folder / "home"),
-        "PULUMI_BACKEND_URL": f"file://{folder / 'state'}",
+        # Pulumi writes a state's file of metadata in place, so a killed run could leave it empty and unreadable.
+        "PULUMI_BACKEND_URL": f"file://{folder / 'state'}?metadata=skip",
         "PULUMI_CONFIG_PASSPHRASE": "sandbox",
         "PULUMI_PYTHON_CMD": str(folder / "python"),
         "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",
