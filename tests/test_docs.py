@@ -21,7 +21,8 @@ from zonemesh.sandbox import tools
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 OFFLINE = re.compile(
-    r"zonemesh (access|approve|graph|helm-values|import|init|plan|render|schema|trace|validate|status .*--offline)|openssl |git "
+    r"zonemesh (access|approve|graph|helm-values|import|init|plan|render|schema|trace|validate|status .*--offline)"
+    r"|openssl |git "
 )
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
