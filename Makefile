@@ -12,8 +12,8 @@ venv/.installed: requirements.txt pyproject.toml
 	touch $@
 
 demo: install
-	@$(BIN)/zonemesh sandbox up stacks/dev
-	@eval "$$($(BIN)/zonemesh sandbox env)" && $(BIN)/python -m zonemesh.sandbox.tour stacks/dev
+	@$(BIN)/zonemesh sandbox up stacks/dev --no-deploy
+	@eval "$$($(BIN)/zonemesh sandbox env)" && pulumi up --yes --skip-preview && python -m zonemesh.cli.tour stacks/dev
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal

@@ -41,8 +41,11 @@ class Gateway:
 
     @cached_property
     def _provider(self) -> pulumi.ProviderResource:
-        """Not `kong.Provider`, which has no inputs for a token."""
-        opts = pulumi.ResourceOptions(parent=self._parent, depends_on=self.connection, version=_SDK)
+        """Not `kong.Provider`, which has no inputs for a token.
+
+        It depends on nothing that can fail: the engine ends the whole run at a resource whose provider it has skipped.
+        """
+        opts = pulumi.ResourceOptions(parent=self._parent, version=_SDK)
         inputs = self._servers.login(self._access, self._after)
         return pulumi.ProviderResource("kong", self._access["gateway"], inputs, opts)
 
@@ -51,7 +54,8 @@ class Gateway:
         for entity in share.singles:
             body, name = entity.body, f"{self._access['gateway']}/{entity.key}".replace("%", "%25").replace(":", "%3A")
             head = body.get("service") or body.get("consumer") or entity.key
-            opts = pulumi.ResourceOptions(parent=parent, provider=self._provider, depends_on=latest.get(head))
+            after = latest.get(head, self.connection)
+            opts = pulumi.ResourceOptions(parent=parent, provider=self._provider, depends_on=after)
             tags = [*body["tags"], OWNER_TAG + share.rest.owner]
             latest[head] = made = _CLASSES[entity.kind](name, opts=opts, **_arguments(entity) | {"tags": tags})
             yield made

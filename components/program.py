@@ -41,9 +41,10 @@ async def program() -> Mapping[str, Any]:
         environment = Environment(prepared.mesh.estate.topology.environment, EnvironmentArgs(prepared))
     except Failure as failure:
         raise pulumi.RunError(str(failure)) from None
-    # Pulumi publishes outputs even when a resource fails, so they change only once all is deployed.
-    deployed = await environment.ready.future() and not pulumi.runtime.is_dry_run()
-    return prepared.stack.outputs() if deployed else prepared.stack.state.outputs
+    deployed = await environment.ready.future()  # Pulumi publishes outputs even when a resource fails.
+    if pulumi.runtime.is_dry_run():
+        return prepared.stack.state.outputs
+    return prepared.stack.outputs() if deployed else prepared.stack.outputs_after_failure()
 
 
 async def prepare(source: Path | m.Manifests, stack_name: str | None = None) -> Prepared:
@@ -98,7 +99,9 @@ def _report(prepared: Prepared) -> None:
     warnings = [str(warning).replace(" warning:", "", 1) for warning in found[:MAX_WARNINGS]]
     if more := len(found[MAX_WARNINGS:]):
         warnings.append(f"and {more} more; `zonemesh validate` lists them")
-    for warning in (*warnings, *prepared.stack.notes()):
+    lags = (lag.message for lag in prepared.mesh.estate.topology.lags)
+    unsaid = [lag for lag in lags if not any(lag in warning for warning in warnings)]
+    for warning in (*warnings, *unsaid, *prepared.stack.notes()):
         pulumi.log.warn(warning)
     for fault in prepared.faults:
         (pulumi.log.warn if pulumi.runtime.is_dry_run() else pulumi.log.error)(fault)

@@ -1,7 +1,6 @@
 """A newcomer's first steps, outside the checkout. Only zonemesh is installed anew: its libraries are lent."""
 
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -26,10 +25,12 @@ def shell(script, cwd, **env):
 
 
 def wheel(source):
-    shell(f"'{sys.executable}' -m hatchling build --target wheel", source)
-    (built,) = source.glob("dist/*.whl")
+    """By way of an sdist, as `python -m build` and `uv build` make it."""
+    build = f"'{sys.executable}' -m hatchling build --target"
+    shell(f"{build} sdist; cd dist; tar xf *.tar.gz; cd zonemesh-*/; {build} wheel", source)
+    (built,) = source.glob("dist/*/dist/*.whl")
     names = zipfile.ZipFile(built).namelist()
-    assert "zonemesh/py.typed" in names
+    assert {"zonemesh/py.typed", "zonemesh/components/zone.py"} < set(names)
     assert {name.partition("/")[0] for name in names} == {"zonemesh", f"zonemesh-{__version__}.dist-info"}
     return built.as_uri()
 
@@ -44,15 +45,17 @@ def test_init_writes_a_project_that_the_sandbox_deploys(package, tmp_path):
     source, tools, project = tmp_path / "source", tmp_path / "tools", tmp_path.resolve() / "platform"
     source.mkdir()
     for name in SOURCES.split():
-        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+        (ROOT / name).copy_into(source, follow_symlinks=False)
     url = package(source)
     venv.create(tools, symlinks=True)
     (next(tools.glob("lib/*/site-packages")) / "lent.pth").write_text(sysconfig.get_path("purelib"))
     path = f"{tools}/bin:{os.environ['PATH']}"
     shell(f"python -m pip install --no-deps --no-build-isolation --ignore-installed '{url}'", tmp_path, PATH=path)
-    assert shell("python -c 'import zonemesh; print(zonemesh.__file__)'", tmp_path, PATH=path).startswith(str(tools))
+    assert shell("python -c 'import zonemesh.components as c; print(c.__file__)'", tmp_path, PATH=path).startswith(
+        str(tools)
+    )
 
-    assert shell("zonemesh --version && zonemesh init platform", tmp_path, PATH=path).startswith("zonemesh 0.")
+    assert shell("zonemesh --version && zonemesh init platform", tmp_path, PATH=path).split()[1] == __version__
     assert url in (project / "requirements.txt").read_text()
     assert (project / ".github/workflows/plan.yml").exists()
     try:

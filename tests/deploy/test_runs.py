@@ -1,183 +1,159 @@
-"""A stack for each zone, and zones of other repositories."""
+"""Stacks, and zones of other repositories. Zone z1 has the API and the Horizon, and z2 a subscriber of both."""
 
 import json
 import shutil
 
-from zonemesh.operate import engine
+from tests.example import ran, routes, subscriptions, up
+from tests.one_zone import works
+from tests.review.edits import Sketch
 
-from tests.example import PER_ZONE, SUBSCRIBERS, ZONES, clients, issuers, kongs, ran, routes, specs, subscriptions, up
+ZONES = ("z1", "z2")
+BOTH = {"shop--cart", "shop--till"}
 
-STACKS = {"dev", *(f"dev.{zone}" for zone in ZONES)}
+
+def sketched(layout="perZone"):
+    sketch = Sketch.of(zones=2).offers().subscriber("cart", "z1").subscriber("till", "z2")
+    sketch["Settings", "dev"] = {"layout": layout}
+    return sketch
 
 
-def installation(rig):
-    return kongs(rig), subscriptions(rig), {zone: clients(rig, zone) for zone in ZONES}
+def kongs(rig):
+    return {zone: rig.kong(f"{zone}-main").snapshot() for zone in ZONES}
 
 
 def writes(rig):
-    servers = rig.horizon("dataplane1"), *(rig.kong(f"{zone}-standard") for zone in ZONES)
+    servers = rig.horizon("z1"), *(rig.kong(f"{zone}-main") for zone in ZONES)
     return [(r.method, r.path) for server in servers for r in server.requests if r.method != "GET"]
 
 
-def test_per_zone_equals_single_and_state_moves_between_them(rig):
-    rig.copy()
-    rig.write("settings.yaml", PER_ZONE)
-    first = up(rig)
-    assert {stack: outcome["runs"] for stack, outcome in first.items()} == dict.fromkeys(STACKS, 1)
-    assert subscriptions(rig).keys() == SUBSCRIBERS
-    assert rig.outputs()["mesh"].keys() == set(ZONES)
-    assert "lagging" not in rig.outputs()
-    assert ran(up(rig)) == set()
-    split, written = installation(rig), writes(rig)
-    secret = rig.keycloak("dataplane3").client("dev", "shop--notifier")["secret"]
+def callers(rig, zone):
+    plugins = kongs(rig)[zone]["plugins"]
+    return {c for p in plugins if (p["name"], p["service"]) == ("acl", "stock-v1") for c in p["config"]["allow"]}
 
-    (rig.folder / "settings.yaml").unlink()
-    assert "zonemesh move" in rig.pulumi("up", "--yes", "--skip-preview", check=False).output
-    assert "zonemesh move" in rig.pulumi("up", "--yes", "--skip-preview", stack="dev.dataplane2", check=False).output
-    rig.zonemesh("move", rig.folder, "--yes")
-    assert up(rig)["dev"]["changes"] == {}
-    assert (installation(rig), writes(rig)) == (split, written)
 
-    rig.write("settings.yaml", PER_ZONE)
-    assert "zonemesh move" in rig.zonemesh("up", rig.folder, "--yes", check=False).output
-    rig.zonemesh("move", rig.folder, "--yes")
-    outcomes = up(rig)
-    assert [outcomes[f"dev.{zone}"]["changes"] for zone in ZONES] == [{}, {}, {}]
-    assert (installation(rig), writes(rig)) == (split, written)
-    assert rig.keycloak("dataplane3").client("dev", "shop--notifier")["secret"] == secret
+def plain(rig, stack, **options):
+    return rig.pulumi("up", "--yes", "--skip-preview", stack=stack, **options)
 
-    # dataplane3 gets a new hostname, and dataplane2 a managed route.
-    rig.edit("zones/dataplane3.yaml", "api.dataplane3.example.com", "shop.dataplane3.example.com")
-    with specs(rig, "zones/dataplane2.yaml") as spec:
-        spec["Zone"]["managedRoutes"] = {
-            "routes": [{"name": "up", "path": "/up", "url": "https://up.example.com", "type": "Proxy"}]
-        }
-    assert ran(up(rig, "--zone", "dataplane2")) == {"dev.dataplane2"}
-    rig.pulumi("up", "--yes", "--skip-preview")
-    assert rig.outputs()["lagging"] == ["dataplane1", "dataplane3"]
-    assert ran(up(rig)) == STACKS - {"dev.dataplane2"}
-    assert any("//shop.dataplane3." in issuer for issuer in issuers(rig, "dataplane1", "depot-stock-v3"))
+
+def test_both_layouts_deploy_the_same_and_the_state_moves_between_them(rig):
+    def installed():
+        secret = rig.keycloak("z2").client("dev", "shop--till")["secret"]
+        return kongs(rig), subscriptions(rig, "z1"), writes(rig), secret, rig.outputs()
+
+    sketched().write(rig.folder)
+    assert {stack: one["runs"] for stack, one in up(rig).items()} == {"dev.z1": 1, "dev.z2": 1, "dev": 1}
+    assert subscriptions(rig, "z1").keys() == BOTH
+    split = installed()
+    assert split[-1].keys() == {"zones", "eventConfigs"}
+    assert split[-1]["zones"]["z2"]["gatewayIssuer"] == f"{rig.keycloak('z2').url}/realms/dev"
+
+    for layout in ("single", "perZone"):
+        sketched(layout).write(rig.folder)
+        assert "zonemesh move" in rig.zonemesh("up", rig.folder, "--yes", check=False).output
+        if layout == "single":
+            assert all("zonemesh move" in plain(rig, stack, check=False).output for stack in ("dev", "dev.z2"))
+        rig.zonemesh("move", rig.folder, "--yes")
+        assert not any(outcome["changes"] for outcome in up(rig).values())
+        assert installed() == split
 
     rig.zonemesh("destroy", rig.folder, "--yes")
     assert not any(rows for kong in kongs(rig).values() for rows in kong.values())
-    assert subscriptions(rig) == {}
+    assert subscriptions(rig, "z1") == {}
 
 
-def test_a_silent_peer_costs_no_route_issuer_or_subscription(rig, monkeypatch):
-    def plain(zone, **options):
-        return rig.pulumi("up", "--yes", "--skip-preview", stack=f"dev.{zone}", **options)
+def test_a_silent_peer_costs_nothing_and_holds_up_no_withdrawal(rig):
+    (sketch := sketched()).write(rig.folder)
+    assert "wait until zone z2" in plain(rig, "dev.z1").output
+    assert subscriptions(rig, "z1").keys() == {"shop--cart"}
+    plain(rig, "dev.z2")
+    plain(rig, "dev")
+    assert rig.outputs()["lagging"] == ["z1"]
+    assert ran(up(rig, "--zone", "z1")) == {"dev.z1"}
+    assert subscriptions(rig, "z1").keys() == BOTH
 
-    rig.copy()
-    rig.write("settings.yaml", PER_ZONE)
-    assert "wait until zone dataplane3" in plain("dataplane1").output
-    assert subscriptions(rig).keys() == {"depot--ledger"}
-    plain("dataplane2")
-    rig.keycloak("dataplane3").stop()
-    outcomes = up(rig, check=False)
-    assert {stack for stack, outcome in outcomes.items() if outcome["error"]} == {"dev.dataplane3"}
-    assert subscriptions(rig).keys() == {"depot--ledger", "logistics--tracker"}
-    rig.keycloak("dataplane3").start()
-    plain("dataplane3")
-    plain("dataplane1")
-    assert subscriptions(rig).keys() == SUBSCRIBERS
-    rig.pulumi("preview", "--expect-no-changes", stack="dev.dataplane1")
-    assert rig.changes(stack="dev.dataplane1") == {}
-    others = kongs(rig, ZONES[:2]), subscriptions(rig)
-
-    # The peer's update fails half-way, and its manifests go back to what they were.
-    rig.edit("zones/dataplane3.yaml", "api.dataplane3.example.com", "bus.dataplane3.example.com")
-    kong, before = rig.kong("dataplane3-standard"), kongs(rig)
-    kong.intercept = lambda request: (400, {}) if b'"name": "publish"' in request.body else None
-    assert plain("dataplane3", check=False).returncode
-    kong.intercept = lambda request: None
-    rig.copy()
-    assert ran(up(rig)) == {"dev.dataplane3", "dev"}
-    assert kongs(rig) == before
-
-    checkpoint = next((rig.home / "state").rglob("stacks/*/dev.dataplane3.json"))
-    intact = checkpoint.read_bytes()
+    # Only a new subscription needs the contract of its subscriber's zone.
+    checkpoint = next((rig.home / "state").rglob("stacks/*/dev.z2.json"))
+    intact, before = checkpoint.read_bytes(), kongs(rig)["z2"]
     checkpoint.write_text("{")
-    plain("dataplane1")
-    # Only a new or changed subscription needs the subscriber's contract.
-    rig.edit("teams/shop/notifier.yaml", "    callback: ", "    eventRetentionTime: 1h\n    callback: ")
-    refused = plain("dataplane1", check=False)
-    assert refused.returncode
-    assert "dev.dataplane3" in refused.output
-    assert "--without dataplane3" in up(rig, check=False)["dev.dataplane1"]["error"]
-    assert "dev.dataplane1" in ran(up(rig, "--without", "dataplane3"))
-    assert (kongs(rig, ZONES[:2]), subscriptions(rig)) == others
+    sketch.subscriber("kiosk", "z2").without("cart").write(rig.folder)
+    assert "--without z2" in up(rig, "--zone", "z1", check=False)["dev.z1"]["error"]
+    up(rig, "--zone", "z1", "--without", "z2")
+    assert (subscriptions(rig, "z1").keys(), kongs(rig)["z2"]) == ({"shop--till"}, before)
     checkpoint.write_bytes(intact)
 
-    # The peer is in the middle of a checkpoint, until the first attempt to read it has failed.
-    attributes, diagnosis = checkpoint.with_suffix(".json.attrs"), engine._diagnosis
-    written = attributes.read_bytes()
-    attributes.write_bytes(b"")
-    monkeypatch.setattr(engine, "_diagnosis", lambda *told: attributes.write_bytes(written) and diagnosis(*told))
-    engine.Engine(rig.project, rig.folder, "dev.dataplane1").up()
-    assert attributes.read_bytes() == written
-    assert subscriptions(rig)["shop--notifier"]["eventRetentionTime"]
+    rig.keycloak("z2").stop()
+    sketch.without("till", "kiosk").write(rig.folder)
+    done = rig.zonemesh("up", rig.folder, "--yes", "--json", check=False)
+    assert [one["stack"] for one in json.loads(done.stdout)["stacks"] if one["error"]] == ["dev.z2"]
+    assert subscriptions(rig, "z1") == {}
+    assert "not yet in force" in done.output and "deploy stack dev.z2" in done.output
 
-    # dataplane3 leaves the manifests, and a zone that has no stack or server yet joins.
-    shutil.rmtree(rig.folder / "teams/shop")
-    joining = (rig.folder / "zones/dataplane3.yaml").read_text().replace("dataplane3", "dataplane4")
-    (rig.folder / "zones/dataplane3.yaml").unlink()
-    rig.write("zones/dataplane4.yaml", joining)
+    # z2 leaves the manifests, and a zone that has no stack or server yet is about to join.
+    sketch.without("z2").zone("z3", "z1").write(rig.folder)
     rig.autostart = False
-    preview = rig.zonemesh("preview", rig.folder, "--markdown").stdout
-    assert "callback--dataplane4" in preview
-    assert "api.dataplane4.example.com" in preview
-    (rig.folder / "zones/dataplane4.yaml").unlink()
-    for _ in range(2):  # the second has nothing to do
-        assert "--zone dataplane3" in rig.zonemesh("up", rig.folder, "--yes").stderr
-    assert "publish" in routes(rig, "dataplane3")
-    kong.stop()
-    assert rig.zonemesh("destroy", rig.folder, "--zone", "dataplane3", "--yes", check=False).returncode
-    rig.zonemesh("forget", rig.folder, "dataplane3", "--yes")
-    assert json.loads(rig.zonemesh("up", rig.folder, "--yes", "--json").stdout)["warnings"] == []
+    assert "callback--z3" in rig.zonemesh("preview", rig.folder, "--markdown").stdout
+    assert not list(checkpoint.parent.glob("dev.z3*"))
+    sketch.without("z3").write(rig.folder)
+    assert "--zone z2" in rig.zonemesh("up", rig.folder, "--yes").stderr
+    assert "publish" in routes(rig, "z2", "main")
+    assert rig.zonemesh("destroy", rig.folder, "--zone", "z2", "--yes", check=False).returncode
+    rig.zonemesh("forget", rig.folder, "z2", "--yes")
+    assert "resources" not in json.loads(rig.pulumi("stack", "export", stack="dev.z2").stdout)["deployment"]
 
 
-def test_two_repositories_mesh_and_carry_an_approved_subscription(rig):
-    rig.copy()
-    shutil.rmtree(rig.folder / "teams/depot")
-    for file in ("zones/dataplane2.yaml", "teams/logistics/tracker.yaml", "teams/shop/storefront.yaml"):
-        (rig.folder / file).unlink()
-    rig.edit("teams/logistics/dispatch.yaml", "name: dataplane2", "name: dataplane1")
-    rig.edit("teams/logistics/dispatch.yaml", "[depot, shop]", "[]")
+def test_in_one_stack_a_secret_follows_its_application_and_a_dead_zone_holds_up_no_withdrawal(rig):
+    (sketch := sketched("single").application("mover", "z2", "old")).write(rig.folder)
+    up(rig)
+    secret = rig.keycloak("z2").client("dev", "old--mover")["secret"]
+    sketch["Settings", "dev"]["teams"] = [{"name": "new", "formerly": ["old"]}]
+    sketch.application("mover", "z1", "new").write(rig.folder)
+    up(rig)
+    assert works(rig.keycloak("z1"), "dev", "new--mover", secret)
+    assert rig.keycloak("z2").client("dev", "old--mover") is None
+
+    rig.keycloak("z2").stop()
+    rig.autostart = False  # The new zone has no servers.
+    sketch.without("cart").subscriber("kiosk", "z2").zone("z3", "z1").write(rig.folder)
+    error = up(rig, check=False)["dev"]["error"]
+    assert "Keycloak of zone z2" in error and "Keycloak of zone z3" in error and "urn:" not in error
+    assert subscriptions(rig, "z1").keys() == {"shop--till"}
+    assert "shop--cart" not in callers(rig, "z1")
+    assert rig.keycloak("z1").client("dev", "shop--cart") is None
+
+
+def test_two_repositories_mesh_and_a_suspension_is_not_in_force_before_the_partner_deploys(rig):
+    def decide(*options):
+        who = "--name", "Owner", "--email", "owner@example.com"
+        rig.zonemesh("approve", rig.folder, "till", *who, *options)
+
+    # We publish from z2, through the partner's Horizon in z1.
+    whole = Sketch.of(zones=2).offers("z2").subscriber("till", "z1", team="partner")
+    del whole["ApiSubscription", "till"]
+    whole.write(rig.folder)
     rig.provide()
     rig.autostart = False
-
     other = rig.program((rig.project / "__main__.py").read_text(), "other")
-    theirs = other / "stacks" / "dev"
-    for path in ("zones/dataplane3.yaml", "teams/shop"):
-        (theirs / path).parent.mkdir(parents=True)
-        shutil.move(rig.folder / path, theirs / path)
-    shutil.copy(rig.folder / "environment.yaml", theirs)
-    reference = (
-        "{apiVersion: zonemesh/v1, kind: ZoneReference, metadata: {name: %s}, spec: {stack: organization/%s/dev}}"
-    )
-    rig.write("peer.yaml", reference % ("dataplane3", "other"))
-    (theirs / "peer.yaml").write_text(reference % ("dataplane1", "zonemesh"))
+    ours, theirs = whole.fork().without("z1", "till"), whole.fork().without("z2", "ledger", "stock", "shipped")
+    ours["ZoneReference", "z1"] = {"stack": "organization/other/dev"}
+    theirs["ZoneReference", "z2"] = {"stack": "organization/zonemesh/dev"}
+    ours.write(rig.folder)
+    partner = {"cwd": other, "env": {"ZONEMESH_MANIFESTS": str(theirs.write(other / "stacks/dev"))}}
 
-    def their_up():
-        rig.pulumi("up", "--yes", "--skip-preview", cwd=other, env={"ZONEMESH_MANIFESTS": str(theirs)})
-
-    up(rig)
-    their_up()
-    up(rig)
-    assert "callback--dataplane3" in routes(rig, "dataplane1")
-    assert any("api.dataplane1." in issuer for issuer in issuers(rig, "dataplane3", "callback--dataplane3"))
-    assert subscriptions(rig) == {}, "nobody has approved it"
-
+    plain(rig, "dev", **partner)
     rig.zonemesh("contracts", rig.folder)
-    rig.zonemesh("approve", rig.folder, "notifier--parcel-shipped", "--name", "Owner", "--email", "o@example.com")
+    decide()
     up(rig)
-    assert (
-        "/horizon-dataplane3/callback/v1?callback=https://notifier" in subscriptions(rig)["shop--notifier"]["callback"]
-    )
-    assert ran(up(rig)) == set()
+    plain(rig, "dev", **partner)
+    assert subscriptions(rig, "z1").keys() == {"partner--till"}
 
+    decide("--suspend")
     shutil.rmtree(rig.folder / "contracts")
-    before = kongs(rig, ["dataplane1"]), subscriptions(rig)
-    rig.pulumi("destroy", "--yes", "--skip-preview", cwd=other)
-    rig.pulumi("up", "--yes", "--skip-preview")
-    assert (kongs(rig, ["dataplane1"]), subscriptions(rig)) == before
+    done = rig.zonemesh("up", rig.folder, "--yes", check=False)
+    assert done.returncode == 1
+    assert "until the owners of zone z1 deploy stack organization/other/dev" in done.stderr
+    plain(rig, "dev", **partner)
+    assert subscriptions(rig, "z1") == {}
+    up(rig)
+
+    rig.pulumi("destroy", "--yes", "--skip-preview", **partner)
+    assert rig.changes() == {}

@@ -98,24 +98,26 @@ def test_a_sandbox_deploys_follows_edits_grows_and_goes(project, tmp_path):
 
     (project / "stacks/dev/environment.yaml").write_text(ENVIRONMENT.replace("dev", "prod"))
     assert "holds environment dev" in shell("zonemesh sandbox up stacks/dev", check=False).stderr
-    assert "is down" in inside("zonemesh sandbox down && zonemesh validate stacks/dev", check=False).stderr
+    assert "is down" in inside("zonemesh sandbox down && zonemesh preview stacks/dev", check=False).stderr
     assert_gone(project)
     assert not (tmp_path / "users-home").exists()
     assert "no sandbox is running" in inside("echo on to the real servers", check=False).stderr
 
 
-def test_keycloak_follows_the_base_path_of_the_manifests(project):
-    for base_path in ("", "/kc"):
-        (project / "stacks/dev/west.yaml").write_text(zone("west").replace("/auth/admin/", f"{base_path}/admin/"))
-        shell("zonemesh sandbox up stacks/dev")
-        port = httpx.URL(Addresses.read(place.folder_for(project)).keycloaks["west"]).port
-        issuer = f"http://127.0.0.1:{port}{base_path}/realms/dev"
-        assert httpx.get(f"{issuer}/.well-known/openid-configuration", trust_env=False).json()["issuer"] == issuer
-        assert f'"{issuer}"' in inside("pulumi stack output --json").stdout
-        inside("zonemesh verify stacks/dev")
+def test_keycloak_follows_the_base_path_of_the_manifests_and_plain_pulumi_deploys(project):
+    (project / "stacks/dev/west.yaml").write_text(zone("west").replace("/auth/admin/", "/admin/"))
+    shell("zonemesh sandbox up stacks/dev --no-deploy")
+    assert json.loads(inside("pulumi stack output --json").stdout) == {}
+    issuer = (
+        f"http://127.0.0.1:{httpx.URL(Addresses.read(place.folder_for(project)).keycloaks['west']).port}/realms/dev"
+    )
+    assert f'"{issuer}"' in inside("pulumi up --yes --skip-preview").stdout
+    assert httpx.get(f"{issuer}/.well-known/openid-configuration", trust_env=False).json()["issuer"] == issuer
+    inside("zonemesh verify stacks/dev")
 
 
 def test_a_failed_start_leaves_nothing(project):
+    (project / "stacks/dev/west.yaml").unlink()
     (project / "__main__.py").write_text("import pulumi\nraise pulumi.RunError('the program is broken')")
     assert "the program is broken" in shell("zonemesh sandbox up stacks/dev", check=False).stderr
     assert leftovers(project) == []

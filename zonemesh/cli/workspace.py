@@ -4,11 +4,10 @@ import os
 import sys
 from pathlib import Path
 
+from zonemesh.sandbox import SANDBOX as SANDBOX
+lazy from zonemesh.deploy.cli import ORGANIZATION
 lazy from zonemesh.deploy.workspace import Workspace
 lazy from zonemesh.sandbox import rehearsal
-
-SANDBOX = "ZONEMESH_SANDBOX"
-ORGANIZATION = "ZONEMESH_ORGANIZATION"
 
 
 def workspace_of(folder: Path) -> Workspace:

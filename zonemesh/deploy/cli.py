@@ -12,6 +12,7 @@ from pathlib import Path
 from zonemesh.desired.state import State
 from zonemesh.errors import Failure
 
+ORGANIZATION = "ZONEMESH_ORGANIZATION"
 _NO_ORGANIZATION = (None, "", "organization")
 """The last is what a backend without organizations reports."""
 
@@ -58,13 +59,16 @@ class Cli:
         if not self.run("stack", "history", "--json", "--page-size=1", "--stack", self.full(stack)).returncode:
             return True
         *qualifiers, name = self.full(stack).split("/")
-        listed = (one["name"].split("/") for one in json.loads(self.output("stack", "ls", "--json", "--all")))
-        return any(parts[-1] == name and self._fits(parts[:-1], qualifiers) for parts in listed)
-
-    @staticmethod
-    def _fits(listed: list[str], asked: list[str]) -> bool:
-        """The list leaves out the organization and the project where they are the current ones."""
-        return listed == asked or (len(listed) < 2 and len(asked) < 2 and not (listed and asked))
+        filters = (f"--{flag}={value}" for flag, value in zip(("organization", "project"), qualifiers, strict=False))
+        listed = (one["name"] for one in json.loads(self.output("stack", "ls", "--json", *filters)))
+        found = [one for one in listed if one.rpartition("/")[2] == name]
+        if found and not qualifiers and name not in found:
+            other = found[0].partition("/")[0]
+            raise Failure(
+                f"stack {name} is in organization {other}, which is not Pulumi's default: "
+                f"set {ORGANIZATION}={other}, or run `pulumi org set-default {other}`"
+            )
+        return bool(found)
 
     def create(self, stack: str, secrets_provider: str | None = None) -> None:
         options = ["--secrets-provider", secrets_provider] if secrets_provider else []

@@ -7,6 +7,7 @@ from zonemesh import manifests as m
 from zonemesh.deploy import peers
 from zonemesh.deploy.cli import Reader
 from zonemesh.deploy.workspace import Workspace
+from zonemesh.desired import upgrade
 from zonemesh.desired.contract import Contract, contract_in
 from zonemesh.desired.pending import Pending, pending
 from zonemesh.desired.plans import Mesh
@@ -56,9 +57,9 @@ class Stacks:
         return StackPlan(mesh, stack, state, {**remote, **contracts})
 
     def pending(self, stack: Stack) -> list[Pending]:
-        """Nothing for a program of one's own, whose manifests may be more than the folder's."""
+        """Nothing where the state cannot tell."""
         state = self.reader.state(stack.name) or State()
-        if state.resources and not state.environment.get("fromFolder"):
+        if state.is_of_own_program or upgrade.is_old(state):
             return []
         return list(pending(state.orders, self._mesh(self._remote_contracts(state)).orders(stack.places)))
 

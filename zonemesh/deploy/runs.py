@@ -56,7 +56,7 @@ class Runs:
         """Refuses what would harm the environment as a whole, before any stack runs."""
         confirmed = {**os.environ, **self.env}.get(refusals.CONFIRM) == self.stacks.environment
         for plan in self._due():
-            if plan.state.environment.get("fromFolder", True):  # A program of one's own may add to the manifests.
+            if not plan.state.is_of_own_program:
                 refusals.check_realm(plan)
                 check_owner(self.stacks.workspace.cli, plan.estate, plan.stack, plan.state)
                 if not confirmed and (removal := refusals.removal(plan)):
@@ -71,7 +71,7 @@ class Runs:
         existing = []
         for plan in self._due():
             name, outcome = plan.stack.name, self.outcomes[plan.stack.name]
-            if removal := refusals.removal(plan):
+            if not plan.state.is_of_own_program and (removal := refusals.removal(plan)):
                 outcome.notes.append(f"{removal}: `up` needs --confirm-removal")
             if self.stacks.reader.state(name):
                 existing.append(plan.stack)
@@ -107,8 +107,8 @@ class Runs:
             note for outcome in self.outcomes.values() for note in dict.fromkeys([*outcome.notes, *outcome.warnings])
         ]
 
-    def raise_failures(self) -> None:
-        if errors := [f"{name}: {outcome.error}" for name, outcome in self.outcomes.items() if outcome.error]:
+    def raise_failures(self, *more: str) -> None:
+        if errors := [*(f"{name}: {one.error}" for name, one in self.outcomes.items() if one.error), *more]:
             raise Failure("\n".join(errors))
 
     def _due(self) -> list[StackPlan]:
@@ -119,7 +119,7 @@ class Runs:
         due = []
         for stack in self.chosen:
             outcome = self.outcomes[stack.name]
-            if outcome.result == "waiting" or (outcome.result == "done" and self._held_back.get(stack.name)):
+            if outcome.result == "waiting" or (outcome.result != "running" and self._held_back.get(stack.name)):
                 try:
                     plan = self.stacks.plan(stack)
                     outcome.notes = list(plan.notes())

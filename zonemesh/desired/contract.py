@@ -9,7 +9,7 @@ from zonemesh import manifests as m
 from zonemesh.desired.names import UNKNOWN
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
-from zonemesh.topology import GatewayRoute, Subscription
+from zonemesh.topology import GatewayRoute, Subscription, granted
 
 CONSUMERS = "consumers"
 
@@ -24,6 +24,8 @@ class Contract(TypedDict, closed=True):
     manifests: Any
     """One JSON text as a stack exports it, which Pulumi stores many times faster, and a list once it is `opened`."""
     ready: Facts
+    granted: NotRequired[list[str]]
+    """The access that the zone's servers may give."""
     basis: NotRequired[str]
     mesh: NotRequired[Mapping[str, Any]]
     """The statuses of the Zone and its EventConfig."""
@@ -80,6 +82,7 @@ class Serving:
             "zone": zone,
             "manifests": json.dumps(m.contract_documents(self._estate.manifests, zone), separators=(",", ":")),
             "ready": self.served(zone),
+            "granted": granted(self._topology, zone),
         }
 
     def served(self, zone: str) -> Facts:

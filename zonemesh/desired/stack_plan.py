@@ -19,7 +19,7 @@ from zonemesh.desired.stacks import Stack, is_split, own_zones
 from zonemesh.desired.state import State
 from zonemesh.desired.upgrade import Leftover
 from zonemesh.entities import Estate
-from zonemesh.topology import Subscription
+from zonemesh.topology import Subscription, granted
 
 _LINKS = ("gatewayUrl", "gatewayIssuer", "gatewayLmsIssuer", "tokenUrl")
 _EVENT_URLS = ("publishUrl", "callbackUrl", "voyagerUrl")
@@ -114,6 +114,14 @@ class StackPlan:
             else:
                 outputs["eventConfigs"].pop(zone, None)
         return {key: value for key, value in (outputs | self._told_to_peers()).items() if value}
+
+    def outputs_after_failure(self) -> dict[str, Any]:
+        """As they were, but a run that got half-way may have granted more."""
+        contracts = dict(self.state.outputs.get("contracts", {}))
+        for zone in self.stack.zones:
+            if "granted" in (old := contracts.get(zone, {})):
+                contracts[zone] = old | {"granted": sorted({*old["granted"], *granted(self.estate.topology, zone)})}
+        return {**self.state.outputs, **({"contracts": contracts} if contracts else {})}
 
     def _statuses(self, zone: str) -> dict[str, Any]:
         events = self.mesh.events(zone).status if self.mesh.has_events(zone) else {}

@@ -63,6 +63,11 @@ class State:
         return next((resource.get("inputs", {}) for resource in self.of_type(ENVIRONMENT)), {})
 
     @property
+    def is_of_own_program(self) -> bool:
+        """Its program does not deploy a folder as it is, so the commands cannot tell what it wants."""
+        return bool(self.resources) and not self.environment.get("fromFolder", bool(self.environment))
+
+    @property
     def zones(self) -> set[str]:
         return {zone["inputs"]["zone"] for zone in self.of_type(ZONE)}
 

@@ -1,1 +1,4 @@
-"""Rehearses an environment on this computer. Production code never imports this package."""
+"""Rehearses an environment on this computer. Only the commands know of this package."""
+
+SANDBOX = "ZONEMESH_SANDBOX"
+"""The variable that holds the sandbox's folder, in a shell that acts on one."""

@@ -5,9 +5,8 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +27,7 @@ RealKongs = Mapping[str, tuple[str, int]]
 """By gateway, the Admin API's URL and the port that takes traffic."""
 
 
-def up(source: Path, kongs: RealKongs, plugins: str | None = None) -> Addresses:
+def up(source: Path, kongs: RealKongs, plugins: str | None = None, *, deploying: bool = True) -> Addresses:
     """This process acts on the sandbox afterwards. A first start that fails leaves nothing behind."""
     declared = manifests.load(source)
     needs = Needs(declared, entities.build(declared, topology.build(declared)).topology)
@@ -52,40 +51,43 @@ def up(source: Path, kongs: RealKongs, plugins: str | None = None) -> Addresses:
                 project.link(folder / "project" / "stacks" / environment, source.resolve())
                 os.environ.update(place.exports(folder))
                 addresses = Addresses.read(folder) if running else Addresses()
-                _deploy(folder, source, needs, addresses, kongs)
+                with _ending_children():
+                    _start(folder, source, needs, addresses, kongs)
+                    if deploying:
+                        say("Deploying with Pulumi")
+                        deploy(rehearsal.workspace(folder, source))
                 return addresses
     except Timeout:
         raise Failure("another `zonemesh sandbox up` is at work on this project") from None
 
 
-def _deploy(folder: Path, source: Path, needs: Needs, addresses: Addresses, kongs: RealKongs) -> None:
-    began, ours = time.monotonic(), set(psutil.Process().children())
-    pool = ThreadPoolExecutor()
+@contextmanager
+def _ending_children() -> Iterator[None]:
+    """After an interruption, Pulumi would go on with its run."""
+    ours = set(psutil.Process().children(recursive=True))
     try:
-        starting = _start_keycloaks(folder, needs, addresses)
-        _start_stand_ins(folder, needs, addresses, kongs)
-        addresses.write(folder)
-        ready = [pool.submit(_await_keycloak, server, url, addresses) for server, url in starting.items()]
-
-        workspace = rehearsal.workspace(folder, source)
-        workspace.cli.output("stack", "select", "--create", "--", needs.topology.environment)
-        if needs.contexts:
-            say("Starting the Kubernetes API")
-            cluster.start(folder, needs.contexts)
-        for future in ready:
-            future.result()
-        needs.furnish(addresses)
-        say(f"Servers ready after {time.monotonic() - began:.1f} s. Deploying with Pulumi")
-        deploy(workspace)
+        yield
     except BaseException:
-        for child in set(psutil.Process().children()) - ours:  # Pulumi, which would go on with its run
+        for process in set(psutil.Process().children(recursive=True)) - ours:
             with suppress(psutil.NoSuchProcess):
-                for process in (child, *child.children(recursive=True)):
-                    with suppress(psutil.NoSuchProcess):
-                        process.kill()
+                process.kill()
         raise
-    finally:
-        pool.shutdown(wait=False)
+
+
+def _start(folder: Path, source: Path, needs: Needs, addresses: Addresses, kongs: RealKongs) -> None:
+    began, starting = time.monotonic(), _start_keycloaks(folder, needs, addresses)
+    _start_stand_ins(folder, needs, addresses, kongs)
+    addresses.write(folder)
+    rehearsal.workspace(folder, source).cli.output("stack", "select", "--create", "--", needs.topology.environment)
+    if needs.contexts:
+        say("Starting the Kubernetes API")
+        cluster.start(folder, needs.contexts)
+    for server, url in starting.items():
+        started = keycloak.LocalKeycloak(url)
+        server.wait_until(started.answers)
+        started.set_password(addresses.password)
+    needs.furnish(addresses)
+    say(f"Servers ready after {time.monotonic() - began:.1f} s")
 
 
 def _start_keycloaks(folder: Path, needs: Needs, addresses: Addresses) -> dict[Server, str]:
@@ -99,12 +101,6 @@ def _start_keycloaks(folder: Path, needs: Needs, addresses: Addresses) -> dict[S
             starting[server] = url
             say(f"Starting Keycloak {keycloak.VERSION} for {zone}")
     return starting
-
-
-def _await_keycloak(server: Server, url: str, addresses: Addresses) -> None:
-    started = keycloak.LocalKeycloak(url)
-    server.wait_until(started.answers)
-    started.set_password(addresses.password)
 
 
 def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: RealKongs) -> None:

@@ -5,8 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from zonemesh.cli.workspace import SANDBOX
-from zonemesh.sandbox import processes, project, tools
+from zonemesh.sandbox import SANDBOX, processes, project, tools
 
 _FILE = "origin.json"
 

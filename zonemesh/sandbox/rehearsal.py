@@ -5,10 +5,10 @@ import runpy
 import sys
 from pathlib import Path
 
-from zonemesh.cli.workspace import SANDBOX
 from zonemesh.deploy.workspace import Workspace
 from zonemesh.desired.surroundings import SURROUNDINGS, Surroundings
 from zonemesh.errors import Failure
+from zonemesh.sandbox import SANDBOX
 from zonemesh.sandbox.relocation import ADDRESSES, Addresses
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -86,8 +86,8 @@ def up(
     with showing(runs):
         runs.up()
 
-    notes = [*runs.notes(), *_not_in_force(runs)]
-    if changed := [z for s in runs.chosen if (o := runs.outcomes[s.name]).changes and not o.error for z in s.zones]:
+    notes = runs.notes()
+    if changed := list(_changed_zones(runs)):
         notes += quick(stacks.workspace, stacks.estate, changed)
     with suppress(Failure):  # Listing the stacks reads them all, which an incident may not allow.
         for name in stacks.abandoned(() if zone or without else stacks.workspace.cli.stacks(in_use=True)):
@@ -95,7 +95,7 @@ def up(
             notes.append(f"zone {name} has left the manifests but is still deployed: {fix}")
     if blocked := sum(not status.ready for status in stacks.estate.topology.statuses):
         notes.append(f"{blocked} blocked and not deployed; `zonemesh status {folder}` says why")
-    _finish(runs, as_json, notes)
+    _finish(runs, as_json, notes, list(_not_in_force(runs)))
 
 
 def destroy(folder: Folder, yes: Yes = False, zone: OneZone = None, as_json: AsJson = False) -> None:
@@ -111,7 +111,7 @@ def destroy(folder: Folder, yes: Yes = False, zone: OneZone = None, as_json: AsJ
         typer.confirm(f"Destroy {', '.join(runs.outcomes)}?", abort=True, err=True)
     with showing(runs):
         runs.destroy()
-    _finish(runs, as_json, [])
+    _finish(runs, as_json)
 
 
 def _runs(folder: Path, zone: str | None, without: list[str] | None, refresh: bool) -> Runs:
@@ -123,8 +123,17 @@ def _runs(folder: Path, zone: str | None, without: list[str] | None, refresh: bo
     return Runs(stacks, stacks.chosen(zone), refresh)
 
 
+def _changed_zones(runs: Runs) -> Iterator[str]:
+    """Without those of a program of one's own, which may have other addresses than the folder."""
+    for stack in runs.chosen:
+        outcome = runs.outcomes[stack.name]
+        if outcome.changes and not outcome.error and (state := runs.stacks.reader.state(stack.name)):
+            yield from () if state.is_of_own_program else stack.zones
+
+
 def _not_in_force(runs: Runs) -> Iterator[str]:
-    """The access that the manifests take away, and that a stack which did not run, or failed, still grants."""
+    """The access that the manifests take away, and that a partner, or a stack that failed or did not run, gives."""
+    yield from (lag.message for lag in runs.stacks.estate.topology.lags)
     for stack in runs.stacks.chosen():
         if stack.name not in runs.outcomes or runs.outcomes[stack.name].error:
             with suppress(Failure):
@@ -141,11 +150,11 @@ def _preview(runs: Runs, form: str) -> bool:
     return found.changed or bool(failed)
 
 
-def _finish(runs: Runs, as_json: bool, notes: list[str]) -> None:
+def _finish(runs: Runs, as_json: bool, notes: Sequence[str] = (), not_in_force: Sequence[str] = ()) -> None:
     if as_json:
-        print_json({"stacks": summary_json(runs), "warnings": notes})
+        print_json({"stacks": summary_json(runs), "warnings": notes, "notInForce": not_in_force})
     else:
         print(summary(runs))
         for note in notes:
             print(f"warning: {note}", file=sys.stderr)
-    runs.raise_failures()
+    runs.raise_failures(*not_in_force)

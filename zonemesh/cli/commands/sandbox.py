@@ -42,6 +42,7 @@ def up(
             help="Use the official Pulumi plugins in place of the stand-ins: those in FOLDER, or Pulumi's downloads.",
         ),
     ] = None,
+    deploy: Annotated[bool, typer.Option(help="With --no-deploy, the first `pulumi up` is left to you.")] = True,
 ) -> None:
     """Start real Keycloaks and stand-ins for Kong and Horizon on loopback, and deploy DIR to them with Pulumi.
 
@@ -59,7 +60,7 @@ def up(
     if plugins not in (None, project.DOWNLOAD) and not any(Path(plugins).glob("pulumi-resource-*")):
         raise Failure(f"--plugins: {plugins} holds no program named pulumi-resource-<name>")
 
-    addresses = lifecycle.up(folder, kongs, plugins)
+    addresses = lifecycle.up(folder, kongs, plugins, deploying=deploy)
     rows = [("Keycloak", zone, url) for zone, url in addresses.keycloaks.items()]
     for name, url in addresses.kongs.items():
         kind = "Kong" if name in addresses.real_kongs else "Kong stand-in"
