@@ -48,7 +48,7 @@ class Imports:
     provider: keycloak.Provider
     parent: pulumi.Resource
     recorded: Collection[str]
-    """The IDs that the state is known to hold, which need no import."""
+    """Each `<name> <ID>` that the state is known to hold, which needs no import."""
     made: list[pulumi.CustomResource] = field(default_factory=list)
 
     def register(self, after: pulumi.Output[bool] | None = None) -> pulumi.Output[bool]:
@@ -99,7 +99,7 @@ class Imports:
             parent=self.parent,
             provider=self.provider,
             depends_on=[self.written, *self.made[:1]],
-            import_=path + id if id and id not in self.recorded else None,
+            import_=path + id if id and f"{name} {id}" not in self.recorded else None,
             ignore_changes=list(inspect.signature(arguments).parameters),
             retain_on_delete=True,
         )

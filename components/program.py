@@ -14,7 +14,7 @@ import pulumi
 
 from zonemesh import manifests as m
 from zonemesh.deploy import peers, preparation
-from zonemesh.deploy.workspace import MANIFESTS, Workspace
+from zonemesh.deploy.workspace import HEEDS_ERRORS, MANIFESTS, Workspace
 from zonemesh.desired import refusals
 from zonemesh.desired.contract import contract_in
 from zonemesh.desired.plans import Mesh
@@ -44,7 +44,12 @@ async def program() -> Mapping[str, Any]:
     deployed = await environment.ready.future()  # Pulumi publishes outputs even when a resource fails.
     if pulumi.runtime.is_dry_run():
         return prepared.stack.state.outputs
-    return prepared.stack.outputs() if deployed else prepared.stack.outputs_after_failure()
+    outputs = prepared.stack.outputs() if deployed else prepared.stack.outputs_after_failure()
+    if prepared.faults and not os.environ.get(HEEDS_ERRORS):
+        for name, value in outputs.items():
+            pulumi.export(name, value)
+        raise pulumi.RunError("all else is deployed; until this is mended, only `zonemesh up` deletes whole resources")
+    return outputs
 
 
 async def prepare(source: Path | m.Manifests, stack_name: str | None = None) -> Prepared:

@@ -27,8 +27,8 @@ class Cloud(StandIn):
             "@/export": {"version": 3, "deployment": {}},
             "@/updates": {"updates": []},
             "@/preview": {"updateID": "1"},
-            "@/preview/1": {"version": 1, "token": "lease"},
-            **{key: {} for key in ("@/preview/1/events/batch", "@/preview/1/complete")},
+            "@/update/1": {"version": 1, "token": "lease"},
+            **{key: {} for key in ("@/update/1/events/batch", "@/update/1/complete")},
         }
         answer = answers.get(request.path.replace("/api/stacks/acme/zonemesh/dev", "@"))
         return (404, {"code": 404, "message": f"no {request.path}"}) if answer is None else (200, answer)
@@ -86,7 +86,7 @@ def test_an_organizations_stack_is_never_taken_for_a_personal_one(rig, edge, mon
         assert ("routes", "orders") in {(one["kind"], one["key"]) for one in report["changes"]}
         stacks = [one for one in cloud.requests if one.path.startswith("/api/stacks/")]
         assert all(one.path.startswith("/api/stacks/acme/zonemesh/dev") for one in stacks)
-        assert any(one.path.endswith("/preview/1/complete") for one in stacks)
+        assert any(one.path.endswith("/update/1/complete") for one in stacks)
 
         cloud.intercept = lambda request: 403 if request.path.startswith("/api/stacks/") else None
         with pytest.raises(Failure, match="stack export"):

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 lazy import psutil
 
-from zonemesh.deploy.workspace import MANIFESTS, Workspace, project_settings
+from zonemesh.deploy.workspace import HEEDS_ERRORS, MANIFESTS, Workspace, project_settings
 from zonemesh.desired.names import RECONCILED
 from zonemesh.desired.order import is_item
 from zonemesh.desired.state import ROOT, name_of
@@ -54,7 +54,7 @@ class Engine:
         self._run("destroy", "--yes", "--skip-preview")
 
     def _run(self, *arguments: str) -> list[Any]:
-        cli, env = self.workspace.cli, {MANIFESTS: str(self.workspace.folder.resolve()), **self.env}
+        cli, env = self.workspace.cli, {MANIFESTS: str(self.workspace.folder.resolve()), HEEDS_ERRORS: "1", **self.env}
         command = *arguments, "--json", _PARALLEL, "--stack", cli.full(self.stack)
         done = cli.run(*command, env=env)
         if done.returncode and self._released_lock():

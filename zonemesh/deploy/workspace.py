@@ -18,6 +18,8 @@ from zonemesh.errors import Failure
 
 MANIFESTS = "ZONEMESH_MANIFESTS"
 """Tells the program of a folder other than `stacks/<env>`."""
+HEEDS_ERRORS = "ZONEMESH_HEEDS_ERRORS"
+"""Tells it that a logged error fails the run. Plain `pulumi` exits 0 unless it raises, and then deletes nothing."""
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from zonemesh.desired.order import Order
 from zonemesh.desired.plans import Mesh
 from zonemesh.desired.secrets import SecretsPlan
 from zonemesh.desired.stacks import Stack, is_split, own_zones
-from zonemesh.desired.state import State
+from zonemesh.desired.state import State, name_of
 from zonemesh.desired.upgrade import Leftover
 from zonemesh.entities import Estate
 from zonemesh.topology import Subscription, granted
@@ -79,7 +79,7 @@ class StackPlan:
         return replace(
             self.whole,
             waiting={one.id for one in self.waiting},
-            recorded={r["id"] for r in self.state.resources if r["type"].startswith("keycloak:") and "id" in r},
+            recorded={f"{name_of(r)} {r.get('id')}" for r in self.state.resources if r["type"].startswith("keycloak:")},
             without_events={zone for zone in self.stack.zones if not self.whole.has_events(zone)} - had_events,
         )
 
