@@ -14,7 +14,7 @@ from zonemesh.manifests.renames import follow_renames
 from zonemesh.manifests.secret import MASK
 
 MAX_ZONES = 200
-_TEAM_KINDS = (
+TEAM_KINDS = (
     *("Application", "ApiExposure", "ApiSubscription"),
     *("EventType", "EventExposure", "EventSubscription", "Approval"),
     *("Team", "Group", "Values", "ApiSpecification"),
@@ -169,7 +169,7 @@ def _duplicates(objects: list[Manifest]) -> Iterator[Problem]:
 
 
 def _team_folder(one: Manifest, team: str) -> Iterator[Problem]:
-    if one.kind not in _TEAM_KINDS:
+    if one.kind not in TEAM_KINDS:
         yield one.error("kind", f"kind {one.kind} belongs to the platform", f"move it out of teams/{team}/")
     if one.kind == "Team" and one.name != team:
         message = f"the folder names the team, and teams/{team}/ cannot hold Team {one.name!r}"

@@ -93,7 +93,8 @@ class Shape:
         if path.startswith("spec.zone"):  # a Rover names its zone once
             return "spec.zone"
         if not path.startswith("spec."):
-            return path if at == "spec" or path == "metadata.namespace" else at
+            named = f"{at}.name" if path == "metadata.name" and source.has(f"{at}.name") else at
+            return path if at == "spec" or path == "metadata.namespace" else named
         path = path.removeprefix("spec.")
         position = next(iter(re.findall(r"\[[0-9]+\]", path)), "[0]")
         holding, inside = {}, []

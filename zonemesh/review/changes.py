@@ -112,11 +112,12 @@ def _shown(path: str, value: Any) -> Any:
 Inventory = dict[Key, tuple[Body, m.Manifest]]
 
 
-def inventory(estate: Estate) -> Inventory:
-    """All that this repository's stacks write to Kong, Keycloak and Horizon."""
+def inventory(estate: Estate, but: Estate | None = None) -> Inventory:
+    """All that this repository's stacks write to Kong, Keycloak and Horizon, but for parts shared with another."""
     topology, found = estate.topology, Inventory()
+    shared = {*map(id, but.kong.values()), *map(id, but.topology.subscriptions)} if but else ()
     for gateway in topology.gateways.values():
-        for entity in estate.kong[gateway.name]:
+        for entity in () if id(held := estate.kong[gateway.name]) in shared else held:
             found[Key(gateway.zone or "", gateway.name, entity.kind, entity.key)] = entity.body, entity.origin
     for realm in topology.realms:
         found[Key(realm.zone, "", "realms", realm.name)] = wanted_realm(realm), realm.origin
@@ -129,21 +130,22 @@ def inventory(estate: Estate) -> Inventory:
             "expiry": policy_of(client, rotating),
         }
         found[Key(client.zone, "", "clients", f"{client.realm}/{client.client_id}")] = body, client.origin
-    for one in topology.subscriptions:
+    for one in (one for one in topology.subscriptions if id(one) not in shared):
         found[Key(one.backend, "", "subscriptions", one.id)] = properties_of(one.payload["spec"]), one.origin
     theirs = {name for name, zone in topology.zones.items() if zone.origin.remote}
     return {key: held for key, held in found.items() if key.zone not in theirs} if theirs else found
 
 
-def declared(estate: Estate) -> Inventory:
+def declared(estate: Estate, but: Estate | None = None) -> Inventory:
     """The manifests. Labels other than the one that names an API's provider have no effect, and are left out."""
-    environment = estate.topology.environment
+    environment, shared = estate.topology.environment, set(map(id, but.manifests.all if but else ()))
     return {
         Key("", "", one.kind, label_of(one, environment)): (
             {"spec": one.spec, "application": one.metadata.labels.get(m.APPLICATION_LABEL)},
             one,
         )
         for one in estate.manifests.all
+        if id(one) not in shared
     }
 
 

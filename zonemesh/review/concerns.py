@@ -248,20 +248,19 @@ def blocked(base: Estate | None, head: Estate) -> Iterator[Concern]:
 
 
 def api_subscriptions(base: Estate | None, head: Estate) -> Iterator[Concern]:
-    def running(estate: Estate) -> Iterator[tuple[m.Manifest, tuple[str, str]]]:
-        for route in estate.topology.routes:
-            for consume in route.direct:
-                if isinstance(origin := consume.origin, m.ApiSubscription):
-                    yield (
-                        origin,
-                        (f"{quoted(consume.spec.consumer_name)} to {quoted(route.name)}", origin.spec.zone.name),
-                    )
+    def running(estate: Estate | None) -> set[tuple[str, str, str]]:
+        return {
+            (consume.spec.consumer_name, route.name, origin.spec.zone.name)
+            for route in (estate.topology.routes if estate else ())
+            for consume in route.direct
+            if isinstance(origin := consume.origin, m.ApiSubscription)
+        }
 
-    before, after = (set(_by_label(estate, running).values()) for estate in (base, head))
+    before, after = running(base), running(head)
     for verb, some in (("stops", before - after), ("starts", after - before)):
-        yield from (
-            Concern("subscription", f"{verb}: {who}, from zone {quoted(zone)}", (zone,)) for who, zone in sorted(some)
-        )
+        for client, route, zone in sorted(some):
+            text = f"{verb}: {quoted(client)} to {quoted(route)}, from zone {quoted(zone)}"
+            yield Concern("subscription", text, (zone,))
 
 
 def of_manifests(changes: Sequence[Change]) -> Iterator[Concern]:

@@ -8,7 +8,7 @@ from zonemesh.desired.stacks import is_split, own_zones
 from zonemesh.entities import Estate
 from zonemesh.errors import Problem
 from zonemesh.manifests import Secret
-from zonemesh.review.changes import Change, Inventory, Key
+from zonemesh.review.changes import Change, Key, inventory
 from zonemesh.review.concerns import Concern
 from zonemesh.review.words import named, quoted
 from zonemesh.topology.addresses import server_of
@@ -44,7 +44,7 @@ def steps(base: Estate, head: Estate, edits: Sequence[Change]) -> Iterator[str]:
                 yield f"A server's password rotates, so `up` refuses until {command} has changed it."
 
 
-def confirmations(base: Estate, head: Estate, held: Inventory, changes: Sequence[Change]) -> Iterator[Concern]:
+def confirmations(base: Estate, head: Estate, changes: Sequence[Change]) -> Iterator[Concern]:
     """The removals that `up` wants confirmed: a zone, or a large share of what a stack holds."""
     if zones := sorted(set(own_zones(base)) - set(own_zones(head))):
         how = "`zonemesh destroy DIR --zone`" if is_split(base) else "`--confirm-removal`"
@@ -54,7 +54,7 @@ def confirmations(base: Estate, head: Estate, held: Inventory, changes: Sequence
         return key.zone if is_split(base) else "", key.kind
 
     gone = Counter(share(change.key) for change in changes if change.op == "remove" and change.key.kind in _COUNTED)
-    totals = Counter(map(share, held) if gone else ())
+    totals = Counter(map(share, inventory(base)) if gone else ())
     for (zone, kind), number in sorted(gone.items()):
         explained = zone in zones or (zones and not is_split(base))
         if number >= max(LARGE, totals[zone, kind] * LARGE_SHARE) and not explained:

@@ -9,6 +9,7 @@ from zonemesh.entities import Estate
 from zonemesh.errors import Invalid
 from zonemesh.estate import derive
 from zonemesh.review import concerns, graph, obstacles, reach, tenure
+from zonemesh.review.base import derive_beside
 from zonemesh.review.changes import Change, between, declared, inventory
 from zonemesh.review.report import Report
 from zonemesh.review.revision import base_of
@@ -18,11 +19,10 @@ from zonemesh.review.words import quoted
 def plan(folder: Path, base: str) -> Report:
     """Raises Invalid for faults of the folder and for what `up` would refuse, but not for faults of the base."""
     parsed: m.Parsed = {}
-    written = m.load(folder, parsed)
-    head = derive(written)
+    head = derive(m.load(folder, parsed))
     try:
         earlier = base_of(folder, base, parsed)
-        before = (head if _content(earlier) == _content(written) else derive(earlier)) if earlier else None
+        before = derive_beside(earlier, head) if earlier else None
         notes = [] if before else [f"The base {quoted(base)} has no such environment, so everything is new."]
     except Invalid as invalid:
         first = next(problem for problem in invalid.problems if problem.severity == "error")
@@ -32,15 +32,10 @@ def plan(folder: Path, base: str) -> Report:
     return compare(before, head, notes)
 
 
-def _content(manifests: m.Manifests) -> object:
-    """All that an estate follows from. Most pull requests leave most environments as they are."""
-    return [(one, one.source.file) for one in manifests.all], manifests.files
-
-
 def compare(base: Estate | None, head: Estate, notes: Sequence[str] = ()) -> Report:
-    held = inventory(base) if base else {}
-    changes = between(held, inventory(head))
-    edits = [edit for edit in between(declared(base) if base else {}, declared(head)) if not _only_reorders(edit)]
+    changes = between(inventory(base, head) if base else {}, inventory(head, base))
+    edits = between(declared(base, head) if base else {}, declared(head, base))
+    edits = [edit for edit in edits if not _only_reorders(edit)]
     known = {(problem.file, problem.path, problem.message) for problem in base.warnings} if base else set()
     picture = graph.mesh(head, base)
     return Report(
@@ -49,7 +44,7 @@ def compare(base: Estate | None, head: Estate, notes: Sequence[str] = ()) -> Rep
         sorted({stack for estate in (base, head) if estate for stack in _stacks(estate, changes, edits)}),
         changes,
         [
-            *(obstacles.confirmations(base, head, held, changes) if base else ()),
+            *(obstacles.confirmations(base, head, changes) if base else ()),
             *(reach.concerns(base, head, changes) if base else ()),
             *(tenure.concerns(base, head) if base else ()),
             *concerns.of_manifests(edits),

@@ -3,8 +3,10 @@
 It is a pure function, and the order of its input never changes its result.
 """
 
+from collections.abc import Set
 from dataclasses import replace
 from datetime import UTC, datetime
+from operator import attrgetter
 
 from zonemesh import manifests as m
 from zonemesh.errors import warnings_of
@@ -49,6 +51,7 @@ __all__ = [
     "Subscription",
     "Topology",
     "build",
+    "extended",
     "granted",
 ]
 
@@ -70,25 +73,45 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
     _pass_headers(draft)
     draft.report(manifests.environment, None, {})
     behind = lags.derive(draft)
-    return Topology(
+    derived = Topology(
         environment=draft.environment,
         zones=dict(sorted(draft.zones.items())),
         realms=tuple(realm for _, realm in sorted(draft.realms.items())),
-        clients=tuple(sorted(draft.clients, key=lambda one: (one.zone, one.realm, one.client_id))),
+        clients=tuple(sorted(draft.clients, key=attrgetter("zone", "realm", "client_id"))),
         gateways=dict(sorted(draft.gateways.items())),
-        consumers=tuple(sorted(draft.consumers, key=lambda one: (one.gateway, one.spec.name))),
-        routes=tuple(sorted(draft.routes, key=lambda one: (one.gateway, one.name))),
+        consumers=tuple(sorted(draft.consumers, key=attrgetter("gateway", "spec.name"))),
+        routes=tuple(draft.routes),
         backends=dict(sorted(draft.backends.items())),
-        subscriptions=tuple(sorted(draft.subscriptions, key=lambda one: (one.backend, one.id))),
-        statuses=tuple(sorted(draft.statuses, key=lambda one: _identity(one.origin))),
+        subscriptions=tuple(draft.subscriptions),
+        statuses=tuple(draft.statuses),
         warnings=warnings_of(draft.problems),
-        requests=tuple(sorted(draft.requests, key=lambda one: _identity(one.subscription))),
+        requests=tuple(draft.requests),
         lags=behind,
     )
+    return _in_order(derived, manifests)
 
 
-def _identity(one: m.Manifest) -> tuple[str, ...]:
-    return one.kind, one.name, one.metadata.namespace or "", one.remote or ""
+def extended(ours: Topology, other: Topology, origins: Set[int], manifests: m.Manifests) -> Topology:
+    """With what the other has for some whole APIs and event types, whose manifests are given by `id`."""
+    merged = replace(
+        ours,
+        routes=(*ours.routes, *(one for one in other.routes if id(one.origin) in origins)),
+        subscriptions=(*ours.subscriptions, *(one for one in other.subscriptions if id(one.origin) in origins)),
+        statuses=(*ours.statuses, *(one for one in other.statuses if id(one.origin) in origins)),
+        requests=(*ours.requests, *(one for one in other.requests if id(one.subscription) in origins)),
+    )
+    return _in_order(merged, manifests)
+
+
+def _in_order(derived: Topology, manifests: m.Manifests) -> Topology:
+    rank = {id(one): index for index, one in enumerate(manifests.all)}
+    return replace(
+        derived,
+        routes=tuple(sorted(derived.routes, key=attrgetter("gateway", "name"))),
+        subscriptions=tuple(sorted(derived.subscriptions, key=attrgetter("backend", "id"))),
+        statuses=tuple(sorted(derived.statuses, key=lambda one: rank[id(one.origin)])),
+        requests=tuple(sorted(derived.requests, key=lambda one: rank[id(one.subscription)])),
+    )
 
 
 def _check_settings(draft: Draft) -> None:
