@@ -18,3 +18,8 @@ def is_loopback(host: str) -> bool:
     """Whether a hostname or an IP address, without brackets, means this machine."""
     address = ip_of(host)
     return address.is_loopback if address else f".{host.lower().removesuffix('.')}".endswith(".localhost")
+
+
+def in_url(host: str) -> str:
+    """An IPv6 address stands in brackets."""
+    return f"[{host}]" if ":" in host else host

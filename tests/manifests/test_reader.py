@@ -121,8 +121,14 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 
 @pytest.mark.parametrize(
     ("text", "size", "words"),
-    [("", 2**33, "larger than 64 MiB"), (BOMB, 0, "aliases expand"), ("[" * 10**6, 0, "deeper than 64")],
-    ids=["size", "aliases", "depth"],
+    [
+        ("", 2**33, "larger than 64 MiB"),
+        (BOMB, 0, "aliases expand"),
+        (f"a: &a {'x' * 2**20}\nb: [{'*a, ' * 65}]", 0, "aliases expand"),
+        ("[" * 10**6, 0, "deeper than 64"),
+        ("- {}\n" * 10**6, 0, "more than 200,000 values"),
+    ],
+    ids=["size", "aliases", "long aliases", "depth", "values"],
 )
 def test_input_past_a_limit_is_refused_under_caps_on_memory_and_processor_time(tmp_path, text, size, words):
     (tmp_path / "large.yaml").write_text(text)

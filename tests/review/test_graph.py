@@ -74,5 +74,5 @@ def test_an_api_shows_its_failover():
 
 
 def test_an_unknown_api_is_refused_with_the_nearest():
-    with pytest.raises(Failure, match="nearest: /stock/v1"):
+    with pytest.raises(Failure, match="did you mean '/stock/v1'"):
         graph.api(usual().estate(), "/stok/v1")

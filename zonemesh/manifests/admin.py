@@ -11,8 +11,12 @@ lazy import re2
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, repeated
 from zonemesh.manifests.gateway import Redis
 from zonemesh.manifests.mistakes import keycloak_admin, unless_on_record
+from zonemesh.manifests.route import MOST_HOSTS, MOST_PATHS
 from zonemesh.manifests.scalars import (
     ISSUER,
+    LONGEST_NAME,
+    NAME,
+    NAME_IN_WORDS,
     TOKEN_ENDPOINT,
     AdminUrl,
     BasePath,
@@ -40,9 +44,8 @@ IdScheme = Annotated[str, matching("[a-z][a-z0-9]*", "lower-case letters and dig
 
 
 def _simple_name(manifest: Manifest) -> Faults:
-    if not re.fullmatch("[a-z0-9]+(-[a-z0-9]+)*", manifest.name) or len(manifest.name) > 63:
-        rule = "up to 63 lower-case letters and digits with single '-' between"
-        yield "metadata.name", f"{manifest.name!r} must be {rule}", "rename it"
+    if not re.fullmatch(NAME, manifest.name) or len(manifest.name) > LONGEST_NAME:
+        yield "metadata.name", f"{manifest.name!r} must be up to {LONGEST_NAME} {NAME_IN_WORDS}", "rename it"
 
 
 class EnvironmentSpec(Model):
@@ -308,8 +311,8 @@ def _gateways(zone: ZoneSpec) -> Faults:
         if not urls:
             yield path, f"no preset uses gateway {gateway.name!r}", "point a preset's gatewayRef at it, or remove it"
         for what, values, most in (
-            ("hostnames", {url.hostname for url in urls}, 20),
-            ("base paths", {posixpath.normpath("/" + url.base_path.lstrip("/")) for url in urls}, 10),
+            ("hostnames", {url.hostname for url in urls}, MOST_HOSTS),
+            ("base paths", {posixpath.normpath("/" + url.base_path.lstrip("/")) for url in urls}, MOST_PATHS),
         ):
             if len(values) > most:
                 message = f"its presets have {len(values)} distinct {what}, and a route takes at most {most}"

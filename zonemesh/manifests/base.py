@@ -14,7 +14,7 @@ from zonemesh.errors import Problem
 from zonemesh.manifests.mistakes import ON_RECORD
 from zonemesh.manifests.scalars import ObjectName, Text
 from zonemesh.manifests.secret import Secret
-from zonemesh.manifests.source import Location, Source, path_of
+from zonemesh.manifests.source import Location, Source, path_of, team_of
 
 ENVIRONMENT_LABEL = "cp.ei.telekom.de/environment"
 APPLICATION_LABEL = "cp.ei.telekom.de/application"
@@ -39,6 +39,7 @@ def _choices(annotation: Any) -> list[str]:
 def _in_any_case(choices: list[str]) -> BeforeValidator:
     """`FourEyes` may be written `foureyes`, `FOUR_EYES` or `four-eyes`."""
 
+    @lru_cache(maxsize=64)
     def folded(word: str) -> str:
         return word.lower().replace("_", "").replace("-", "")
 
@@ -204,7 +205,7 @@ class Manifest(Checked):
     @property
     def team(self) -> str | None:
         """The team in whose folder it is written."""
-        return self.source.team
+        return team_of(self.source.file)
 
     @property
     def remote(self) -> str | None:
@@ -235,7 +236,7 @@ class Manifest(Checked):
 
     def secrets(self) -> Iterator[tuple[str, Secret]]:
         """Each secret field, written or not, with its field path."""
-        found = []
+        found: list[tuple[str, Secret]] = []
 
         def note(location: Location, secret: Secret) -> Secret:
             found.append((path_of(location), secret))

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, cast
+from itertools import groupby
+from typing import Any
 
 from zonemesh.errors import Invalid, Problem, in_order, warnings_of
 from zonemesh.manifests.admin import Environment, Zone
@@ -36,18 +37,16 @@ class Manifests:
         warnings: Iterable[Problem],
         contracts: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
-        ordered = tuple(sorted(objects, key=lambda o: (o.remote or "", o.kind, o.name, o.metadata.namespace or "")))
+        ordered = tuple(sorted(objects, key=_rank))
         self.settings = next((one.spec for one in ordered if type(one) is Settings), SettingsSpec.model_construct())
         self.all = follow_renames(ordered, self.settings)
         self.files = files
         self.contracts = contracts or {}
         self.warnings = in_order(warnings)
-        kinds: dict[str, list[Manifest]] = defaultdict(list)
-        self._named: dict[tuple[str, str], dict[str | None, Manifest]] = defaultdict(dict)
-        for one in self.all:
-            kinds[one.kind].append(one)
-            self._named[one.kind, one.name].setdefault(one.metadata.namespace, one)
-        self._kinds = {kind: tuple(objects) for kind, objects in kinds.items()}
+        self._kinds: dict[type[Manifest], tuple[Any, ...]] = defaultdict(tuple)
+        for kind, some in groupby(self.all, type):
+            self._kinds[kind] += tuple(some)
+        self._by_name: dict[type[Manifest], dict[str, dict[str | None, Any]]] = {}
         self.environment = self.of(Environment)[0]
 
     @classmethod
@@ -63,11 +62,19 @@ class Manifests:
 
     def of[Kind: Manifest](self, kind: type[Kind]) -> tuple[Kind, ...]:
         """Sorted by name, those of other repositories last."""
-        return cast(tuple[Kind, ...], self._kinds.get(kind.kind, ()))
+        return self._kinds[kind]
 
     def named[Kind: Manifest](self, kind: type[Kind], name: str) -> tuple[Kind, ...]:
         """Those of every namespace."""
-        return cast(tuple[Kind, ...], tuple(self._named.get((kind.kind, name), {}).values()))
+        return tuple(self._named(kind, name).values())
+
+    def _named[Kind: Manifest](self, kind: type[Kind], name: str) -> dict[str | None, Kind]:
+        """By namespace. Few kinds are ever looked up, so each is indexed when it first is."""
+        if kind not in self._by_name:
+            self._by_name[kind] = {}
+            for one in self.of(kind):
+                self._by_name[kind].setdefault(one.name, {}).setdefault(one.metadata.namespace, one)
+        return self._by_name[kind].get(name, {})
 
     def find[Kind: Manifest](
         self, kind: type[Kind], reference: ObjectRef | str, near: Manifest | None = None
@@ -77,13 +84,13 @@ class Manifests:
         Where several do, it is the one in the namespace of `near`, the referring object, or else our only one.
         """
         name, namespace = (reference, None) if isinstance(reference, str) else (reference.name, reference.namespace)
-        named = cast(dict[str | None, Kind], self._named.get((kind.kind, name), {}))
+        named = self._named(kind, name)
         if namespace:
             return named.get(namespace) or named.get(None)
         if len(named) <= 1:
             return next(iter(named.values()), None)
         remote = near.remote if near else None
-        neighbour = near and named.get(near.metadata.namespace)
+        neighbour = named.get(near.metadata.namespace) if near else None
         if near and neighbour and neighbour.remote == remote and neighbour.team in (None, near.team):
             return neighbour
         fitting = [one for one in named.values() if one.remote == remote]
@@ -102,6 +109,11 @@ class Manifests:
     def replace(self, objects: Iterable[Manifest], warnings: Iterable[Problem] = ()) -> Manifests:
         """The same folder with these objects in place of all of its own, and with further warnings."""
         return Manifests(objects, self.files, (*self.warnings, *warnings), self.contracts)
+
+
+def _rank(one: Manifest) -> tuple[str, ...]:
+    metadata = one.metadata
+    return one.source.remote or "", one.kind, metadata.name, metadata.namespace or ""
 
 
 def no_environment(folder: str) -> Problem:
@@ -131,7 +143,7 @@ class Names:
 
 def check(objects: list[Manifest]) -> Iterator[Problem]:
     yield from _duplicates(objects)
-    zones = [one for one in objects if isinstance(one, Zone | ZoneReference)]
+    zones = [one for one in objects if type(one) in (Zone, ZoneReference)]
     if len(zones) > MAX_ZONES:
         yield zones[MAX_ZONES].error("", f"an environment has at most {MAX_ZONES} zones", "split it")
     environment = next((one.name for one in objects if isinstance(one, Environment)), None)
@@ -156,14 +168,14 @@ def _duplicates(objects: list[Manifest]) -> Iterator[Problem]:
     names = Names()
     single: dict[str, Manifest] = {}
     for one in objects:
-        if isinstance(one, Environment | Settings) and (first := single.setdefault(one.kind, one)) is not one:
+        if type(one) in (Environment, Settings) and (first := single.setdefault(one.kind, one)) is not one:
             yield one.error("kind", f"a folder has one {one.kind}, and there is one in {where(first)}", "keep one")
         elif one.kind not in _NAMELESS and (other := names.claim(one)):
             message = f"duplicate {one.kind} {one.name!r}: it is also declared in {where(other)}"
             yield one.error("metadata.name", message, "remove or rename one")
-    zones = {one.name: one for one in objects if isinstance(one, Zone)}
+    zones = {one.name: one for one in objects if type(one) is Zone}
     for one in objects:
-        if isinstance(one, ZoneReference) and one.name in zones:
+        if type(one) is ZoneReference and one.name in zones:
             message = f"zone {one.name!r} is our own, declared in {where(zones[one.name])}"
             yield one.error("metadata.name", message, "keep either the Zone or the ZoneReference")
 

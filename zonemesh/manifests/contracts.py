@@ -6,12 +6,13 @@ from typing import Any
 
 from zonemesh.errors import Invalid, Problem
 from zonemesh.manifests.admin import Environment, Zone
-from zonemesh.manifests.api import ApiExposure, ApiSubscription, ApiSubscriptionSpec, Application
-from zonemesh.manifests.base import APPLICATION_LABEL, Manifest, ObjectRef
+from zonemesh.manifests.api import Application
+from zonemesh.manifests.base import APPLICATION_LABEL, Manifest
 from zonemesh.manifests.collection import Manifests, Names
 from zonemesh.manifests.documents import convert
-from zonemesh.manifests.event import EventConfig, EventExposure, EventSubscription, EventSubscriptionSpec, EventType
+from zonemesh.manifests.event import EventConfig, EventType
 from zonemesh.manifests.own import Approval, ZoneReference
+from zonemesh.manifests.parties import AnyExposure, AnySubscription, application_of, resource_of
 from zonemesh.manifests.reader import json_object, refusal
 from zonemesh.manifests.secret import MASK, Secret
 from zonemesh.manifests.source import Source
@@ -24,9 +25,7 @@ _KINDS = (
     *_VITAL,
     *("Application", "EventType", "EventExposure", "EventSubscription", "ApiExposure", "ApiSubscription", "Approval"),
 )
-_Exposure = EventExposure | ApiExposure
-_Subscription = EventSubscription | ApiSubscription
-_Placed = EventConfig | Application | _Exposure | _Subscription
+_Placed = EventConfig | Application | AnyExposure | AnySubscription
 
 
 def snapshot_of(zone: str) -> str:
@@ -37,7 +36,7 @@ def snapshot_of(zone: str) -> str:
 def contract_documents(manifests: Manifests, zone: str) -> list[dict[str, Any]]:
     """What a peer needs of one of our zones. A secret field only tells whether it is set."""
     ours = [one for one in manifests.all if not one.remote]
-    exposed = {_topic(one) for one in ours if isinstance(one, _Exposure) and one.spec.zone.name == zone}
+    exposed = {resource_of(one.spec) for one in ours if isinstance(one, AnyExposure) and one.spec.zone.name == zone}
     documents = []
     for one in ours:
         if part := _part_of(one, zone, exposed):
@@ -71,28 +70,16 @@ def join(manifests: Manifests, contracts: Mapping[str, Mapping[str, Any]]) -> Ma
     return Manifests(joined.objects, joined.files, joined.warnings, known)
 
 
-def _topic(of: _Exposure | EventType | EventSubscriptionSpec | ApiSubscriptionSpec) -> str:
-    """The event type or the base path. Only the latter has a slash, so the two never meet."""
-    spec: Any = of.spec if isinstance(of, Manifest) else of
-    return str(getattr(spec, "api_base_path", None) or getattr(spec, "event_type", None) or spec.type)
-
-
 def _part_of(one: Manifest, zone: str, exposed: set[str]) -> Manifest | None:
     """As much of an object as a zone with these exposures may speak for."""
     if isinstance(one, Approval):
-        decisions = tuple(decision for decision in one.spec.decisions if _topic(decision.spec) in exposed)
+        decisions = tuple(decision for decision in one.spec.decisions if resource_of(decision.spec) in exposed)
         return one.with_spec(decisions=decisions) if decisions else None
     if isinstance(one, EventType):
-        return one if _topic(one) in exposed else None
+        return one if resource_of(one.spec) in exposed else None
     if isinstance(one, _Placed):
         return one if one.spec.zone.name == zone else None
     return one if isinstance(one, Environment) or (isinstance(one, Zone) and one.name == zone) else None
-
-
-def _application(one: _Exposure | _Subscription) -> ObjectRef:
-    if isinstance(one, _Exposure):
-        return one.provider if isinstance(one, ApiExposure) else one.spec.provider
-    return one.spec.requestor.application if isinstance(one, ApiSubscription) else one.spec.requestor
 
 
 class _Joined:
@@ -118,14 +105,15 @@ class _Joined:
         self._keep(self._own(offered, Zone | EventConfig | Application, zone, set()))
         applications = Manifests([self.environment, *(o for o in self.objects if isinstance(o, Application))], {}, ())
         acting = []
-        for one in self._own(offered, _Exposure | _Subscription, zone, set()):
-            assert isinstance(one, _Exposure | _Subscription)
-            application = applications.find(Application, _application(one), one)
+        for one in self._own(offered, AnyExposure | AnySubscription, zone, set()):
+            reference = application_of(one)
+            assert reference
+            application = applications.find(Application, reference, one)
             if application and application.remote == zone:
                 acting.append(one)
             else:
-                self._leave_out(one, f"zone {zone} has no Application {_application(one).name!r} of its own")
-        exposed = {_topic(one) for one in self._keep(acting) if isinstance(one, _Exposure)}
+                self._leave_out(one, f"zone {zone} has no Application {reference.name!r} of its own")
+        exposed = {resource_of(one.spec) for one in self._keep(acting) if isinstance(one, AnyExposure)}
         self._keep(self._own(offered, EventType | Approval, zone, exposed))
 
     def _read(self, zone: str, contract: Mapping[str, Any]) -> Iterator[Manifest]:
@@ -182,10 +170,10 @@ class _Joined:
         start = len(self.objects)
         for one in objects:
             rival: Manifest | None = None
-            if isinstance(one, Application | _Subscription):  # only these are referred to by name
+            if isinstance(one, Application | AnySubscription):  # only these are referred to by name
                 rival = self.names.claim(one)
-            elif isinstance(one, _Exposure):
-                rival = self.exposures.setdefault(_topic(one), one)
+            elif isinstance(one, AnyExposure):
+                rival = self.exposures.setdefault(resource_of(one.spec), one)
             if rival is None or rival is one or not one.remote:
                 self.objects.append(one)
             else:

@@ -15,13 +15,15 @@ from zonemesh.manifests.admin import Environment
 from zonemesh.manifests.base import APPLICATION_LABEL, ENVIRONMENT_LABEL
 from zonemesh.manifests.documents import VERSIONS, items
 from zonemesh.manifests.granted import APPROVALS, approval_of, resource_of
-from zonemesh.manifests.reader import read
+from zonemesh.manifests.reader import MAX_VALUES, read
 from zonemesh.manifests.rover import Document, rover, slug
 from zonemesh.manifests.scalars import Unquoted
 from zonemesh.manifests.source import Source
 from zonemesh.manifests.values import LITERAL_KINDS, SECRET_KEYS, escaped
 
 DERIVED = "the operators derive it"
+_MOST_VALUES = 10 * MAX_VALUES
+"""An export is only sorted into files, which takes little memory."""
 _ALWAYS_DERIVED = ("Api", "IdentityProvider", "Realm", "Client", "EventStore", "Publisher", "Subscriber")
 _ON_A_GATEWAY = ("Gateway", "Route", "Consumer", "ConsumeRoute")
 _OF_A_TEAM = ("Rover", "Team", "ApiSpecification", "EventSpecification", "EventType")
@@ -64,7 +66,7 @@ def convert(export: Mapping[str, bytes], folder_name: str) -> Imported:
     """Raises Invalid for a file that cannot be read."""
     objects, problems = [], list[Problem]()
     for file, data in sorted(export.items()):
-        documents, faults = read(file, data)
+        documents, faults = read(file, data, _MOST_VALUES)
         problems += faults
         for found in (one for held, outline in documents for one in items(held, Source(file, outline))):
             if isinstance(found, Problem):

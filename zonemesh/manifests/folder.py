@@ -15,50 +15,51 @@ class Folder(Mapping[str, bytes]):
     def __init__(self, root: Path, teams: bool = True) -> None:
         """Without `teams`, only the platform's files."""
         self._root, self._teams = Path(os.path.realpath(root)), teams
-        self._names: dict[str, None] = {}
+        self._entries: dict[str, os.DirEntry[str]] = {}
         self._walk("", self._root)
         for prefix, place in included(self._root, settings_in(self)):
             self._walk(prefix, place)
 
-    def _walk(self, start: str, place: Path) -> None:
-        for parent, folders, files in os.walk(place, onerror=self._unreadable):
-            prefix = start + f"{parent}/".removeprefix(f"{place}/")
-            folders[:] = [one for one in folders if one[0] != "." and (self._teams or not team_of(f"{prefix}{one}/"))]
-            for name in folders:
-                if os.path.islink(os.path.join(parent, name)):
-                    raise refusal(prefix + name, 0, "a link to a folder is not followed; copy the files")
-            self._names.update(dict.fromkeys(prefix + name for name in files))
-
-    def _unreadable(self, error: OSError) -> None:
-        raise refusal(os.path.relpath(error.filename, self._root), 0, f"cannot be read: {error.strerror}")
+    def _walk(self, prefix: str, place: Path | str) -> None:
+        try:
+            entries = list(os.scandir(place))
+        except OSError as error:
+            raise refusal(prefix.rstrip("/") or ".", 0, f"cannot be read: {error.strerror}") from None
+        for entry in entries:
+            name = prefix + entry.name
+            if entry.is_file(follow_symlinks=False) or not os.path.isdir(entry):
+                self._entries[name] = entry
+            elif entry.name[0] != "." and (self._teams or not team_of(f"{name}/")):
+                if entry.is_symlink():
+                    raise refusal(name, 0, "a link to a folder is not followed; copy the files")
+                self._walk(f"{name}/", entry.path)
 
     def __getitem__(self, name: str) -> bytes:
-        if name not in self._names:
-            raise KeyError(name)
-        path = f"{self._root}/{name}"
-        if os.path.islink(path):
-            target = os.path.relpath(os.path.realpath(path), self._root)
-            if target.startswith("../") and target not in self._names:
-                raise refusal(name, 0, "the link leaves the environment's folder; copy the file in")
-            if team_of(target) not in (None, team_of(name)):
-                raise refusal(name, 0, "the link leads into a team's folder from outside it; copy the file")
-            if team_of(name) and is_hidden(target):
-                raise refusal(name, 0, "the link leads to a hidden file, which may hold secrets; copy the file")
-        if not os.path.isfile(path):
-            raise refusal(name, 0, "is neither a file nor a link to one; remove it")
-        if os.path.getsize(path) > MAX_BYTES:
-            raise refusal(name, 1, TOO_LARGE)
+        if (entry := self._entries[name]).is_symlink():
+            self._check_link(name, os.path.relpath(os.path.realpath(entry), self._root))
         try:
-            with open(path, "rb", buffering=0) as file:
+            if not entry.is_file():
+                raise refusal(name, 0, "is neither a file nor a link to one; remove it")
+            if entry.stat().st_size > MAX_BYTES:
+                raise refusal(name, 1, TOO_LARGE)
+            with open(entry, "rb", buffering=0) as file:
                 return file.readall()
         except OSError as error:
             raise refusal(name, 0, f"cannot be read: {error.strerror}") from None
 
+    def _check_link(self, name: str, target: str) -> None:
+        if target.startswith("../") and target not in self._entries:
+            raise refusal(name, 0, "the link leaves the environment's folder; copy the file in")
+        if team_of(target) not in (None, team_of(name)):
+            raise refusal(name, 0, "the link leads into a team's folder from outside it; copy the file")
+        if team_of(name) and is_hidden(target):
+            raise refusal(name, 0, "the link leads to a hidden file, which may hold secrets; copy the file")
+
     def __contains__(self, name: object) -> bool:
-        return name in self._names
+        return name in self._entries
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
+        return iter(self._entries)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._entries)

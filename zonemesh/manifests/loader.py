@@ -24,8 +24,6 @@ from zonemesh.manifests.source import Outline, Source, team_of
 from zonemesh.manifests.teams import told_apart, with_addresses
 from zonemesh.manifests.values import LITERAL_KINDS, fill, values_of
 
-__all__ = ["Folder", "Incomplete", "Parsed", "load", "parse"]
-
 _HAS_VALUES = re.compile(rb"\$\0*\{")
 _IS_NO_SCHEMA = re.compile(rb'"(openapi|swagger|apiVersion)"')
 

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, TypeAdapter
 
+from zonemesh.hosts import ip_of
 from zonemesh.manifests.api import ApiSubscriptionSpec
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one, repeated
 from zonemesh.manifests.event import EventSubscriptionSpec, TypeName
 from zonemesh.manifests.gateway import Basic, Credential
-from zonemesh.manifests.scalars import Duration, Email, Name, ObjectName, RoutePath, Team, Text, Url, ip_of, matching
+from zonemesh.manifests.scalars import Duration, Email, Name, ObjectName, RoutePath, Team, Text, Url, matching
 from zonemesh.manifests.secret import Secret
 from zonemesh.manifests.source import Location
 

@@ -17,7 +17,9 @@ from zonemesh.manifests.scalars import MAX_DEPTH, TOO_DEEP, Unquoted
 from zonemesh.manifests.source import Outline
 
 MAX_BYTES = 64 * 2**20
-TOO_LARGE = "the file is larger than 64 MiB; split it"
+MAX_VALUES = 200_000
+"""In a manifest file. Each takes up to 4 kB once all that follows from it is derived."""
+TOO_LARGE = f"the file is larger than {MAX_BYTES >> 20} MiB; split it"
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _SPECIAL = frozenset(("", *"~nNtTfF+-.0123456789"))
 _TAGS = frozenset(f"tag:yaml.org,2002:{tag}" for tag in ("str", "int", "float", "bool", "null", "map", "seq", "merge"))
@@ -57,11 +59,11 @@ def json_object(text: str) -> dict[str, Any]:
     return value
 
 
-def read(file: str, data: bytes) -> tuple[list[tuple[Any, Outline]], list[Problem]]:
+def read(file: str, data: bytes, most: int = MAX_VALUES) -> tuple[list[tuple[Any, Outline]], list[Problem]]:
     """The documents of a file, and their repeated keys. Raises Invalid if it cannot be read to the end."""
     text = decode(file, data)
     try:
-        return _Reader(file, text).read()
+        return _Reader(file, text, most).read()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(file, text, error) from None
     except yaml.reader.ReaderError as error:
@@ -83,11 +85,11 @@ def _syntax_error(file: str, text: str, error: yaml.MarkedYAMLError) -> Invalid:
 
 
 class _Reader:
-    def __init__(self, file: str, text: str) -> None:
-        self.file = file
+    def __init__(self, file: str, text: str, most: int) -> None:
+        self.file, self.most = file, most
         self.parser: Any = CParser(text)
-        self.room = MAX_BYTES - len(text)
-        """What aliases may still add."""
+        self.count = 0
+        """The values so far, with those that aliases repeat."""
         self.anchors: dict[str, Any] = {}
         self.extents: dict[int, tuple[int, int, Any]] = {}
         self.problems: list[Problem] = []
@@ -103,6 +105,9 @@ class _Reader:
         return documents, self.problems
 
     def value(self, event: Any, depth: int) -> Any:
+        self.count += 1
+        if self.count > self.most:
+            raise self.refuse(event, f"the file has more than {self.most:,} values; split it")
         kind = type(event)
         if kind is yaml.AliasEvent:
             return self.alias(event, depth)
@@ -152,21 +157,21 @@ class _Reader:
             raise self.refuse(event, "no finished anchor in this document fits the alias; quote text starting with '*'")
         value = self.anchors[event.anchor]
         size, height = self.extent(value)
-        self.room -= size
-        if self.room < 0:
-            raise self.refuse(event, "aliases expand the file beyond 64 MiB; use fewer of them")
+        self.count += size
+        if self.count > self.most:
+            raise self.refuse(event, f"aliases expand the file beyond {self.most:,} values; use fewer of them")
         if depth + height - 1 > MAX_DEPTH:
             raise self.refuse(event, TOO_DEEP)
         return value
 
     def extent(self, value: Any) -> tuple[int, int]:
-        """About how many bytes a value takes when written out as indented YAML, and how deep it is."""
+        """How many values it counts as, and how deep it is. A long text counts as several."""
         if not isinstance(value, dict | list):
-            return len(value or "") + 8, 0
+            return 1 + len(value or "") * MAX_VALUES // MAX_BYTES, 0
         if id(value) not in self.extents:
             parts = [self.extent(part) for part in ([*value, *value.values()] if isinstance(value, dict) else value)]
             height = max((height for _, height in parts), default=0) + 1
-            self.extents[id(value)] = sum(size for size, _ in parts) + 8, height, value  # held, so its id stays its own
+            self.extents[id(value)] = sum(size for size, _ in parts) + 1, height, value  # held, so its id stays its own
         return self.extents[id(value)][:2]
 
     def refuse(self, event: Any, message: str) -> Invalid:

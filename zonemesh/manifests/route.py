@@ -22,6 +22,8 @@ from zonemesh.manifests.scalars import (
     matching,
 )
 
+MOST_HOSTS, MOST_PATHS = 20, 10
+"""Of one route."""
 _TOKEN = "[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 _VALUE = unless_on_record(lambda header: verbatim(header.partition(":")[2].strip()))
 Audience = Annotated[Text, Field(max_length=256), unless_on_record(verbatim)]
@@ -223,9 +225,9 @@ class RouteSpec(Checked):
     """A Gateway, or a zone's gateway as `<zone>-<name>`."""
     type: Literal["primary", "secondary", "proxy"] = "primary"
     """A primary calls the backend, a proxy calls another zone's gateway, a secondary stands in for a primary."""
-    hostnames: Annotated[tuple[Host, ...], Field(max_length=20)] = ()
+    hostnames: Annotated[tuple[Host, ...], Field(max_length=MOST_HOSTS)] = ()
     """Left out, every host matches."""
-    paths: Annotated[tuple[RoutePath, ...], Field(min_length=1, max_length=10)] = ("/",)
+    paths: Annotated[tuple[RoutePath, ...], Field(min_length=1, max_length=MOST_PATHS)] = ("/",)
     """The prefixes that match. The one that matched is cut off."""
     backend: Backend
     """Where it forwards to."""

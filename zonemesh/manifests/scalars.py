@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote, urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo, WithJsonSchema
 from pydantic_core import core_schema
 
-from zonemesh.hosts import ip_of as ip_of
+from zonemesh.hosts import ip_of
 from zonemesh.hosts import is_loopback as is_loopback
 from zonemesh.manifests import mistakes
 from zonemesh.manifests.mistakes import ON_RECORD, unless_on_record
@@ -31,7 +31,9 @@ def matching(pattern: str, words: str, longest: int | None = None) -> StringCons
 Text = Annotated[str, matching(r"[^\x00-\x1f\x7f]+", "text on one line")]
 Verbatim = Annotated[Text, unless_on_record(mistakes.verbatim)]
 ClientId = Annotated[Verbatim, unless_on_record(mistakes.one_client)]
-Name = Annotated[str, matching("[a-z0-9]+(-[a-z0-9]+)*", "lower-case letters and digits with single '-' between", 63)]
+NAME, NAME_IN_WORDS = "[a-z0-9]+(-[a-z0-9]+)*", "lower-case letters and digits with single '-' between"
+LONGEST_NAME = 63
+Name = Annotated[str, matching(NAME, NAME_IN_WORDS, LONGEST_NAME)]
 ObjectName = Annotated[
     str,
     matching(
@@ -119,6 +121,7 @@ def _not_a_template(text: str) -> None:
 def _url(*, query: bool = False, fragment: bool = False, trim: bool = False) -> Callable[[str], str]:
     """No message repeats the URL, since it may hold a password."""
 
+    @lru_cache(maxsize=1024)
     def check(text: str) -> str:
         _spelled_safely(text)
         try:
@@ -169,6 +172,7 @@ def _base_path(text: str) -> str:
     return _absolute(decoded(text)) if "%" in _absolute(text) else text
 
 
+@lru_cache(maxsize=1024)
 def _path(text: str) -> str:
     if "//" in (path := _base_path(text)) or {".", ".."} & set(path.split("/")):
         raise ValueError("must not have '//' or a segment '.' or '..'; write the path that is meant")

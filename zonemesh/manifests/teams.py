@@ -1,26 +1,10 @@
 """What a manifest owes to its team: the address, and a namespace where another team uses the same name."""
 
-from collections import defaultdict
-
-from zonemesh.manifests.api import ApiExposure, ApiSubscription, Application
-from zonemesh.manifests.base import Manifest, ObjectRef
-from zonemesh.manifests.event import EventExposure, EventSubscription
+from zonemesh.manifests.api import Application
+from zonemesh.manifests.base import Manifest
 from zonemesh.manifests.organization import Team
+from zonemesh.manifests.parties import application_of
 from zonemesh.manifests.rover import slug
-
-
-def application_of(one: Manifest) -> ObjectRef | None:
-    """The one for which an exposure or a subscription speaks."""
-    match one:
-        case ApiExposure():
-            return one.provider
-        case ApiSubscription():
-            return one.spec.requestor.application
-        case EventExposure():
-            return one.spec.provider
-        case EventSubscription():
-            return one.spec.requestor
-    return None
 
 
 def with_addresses(objects: list[Manifest]) -> list[Manifest]:
@@ -35,11 +19,9 @@ def with_addresses(objects: list[Manifest]) -> list[Manifest]:
 
 def told_apart(objects: list[Manifest]) -> list[Manifest]:
     """Where teams share a name, each one's object, and what refers to it, gets the team as its namespace."""
-    users: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for one in objects:
-        if team := one.team:
-            users[one.kind, one.name].add(team)
-    shared = {key for key, teams in users.items() if len(teams) > 1}
+    first: dict[tuple[str, str], str] = {}
+    claims = (((one.kind, one.name), team) for one in objects if (team := one.team))
+    shared = {key for key, team in claims if first.setdefault(key, team) != team}
 
     def placed(one: Manifest) -> Manifest:
         application = application_of(one)

@@ -68,7 +68,7 @@ def fill(document: Any, source: Source, values: Mapping[str, str]) -> tuple[Any,
         elif (room := room - len(values[name])) >= 0:
             return values[name]
         else:
-            message = "values expand the manifest beyond 64 MiB; use fewer of them"
+            message = f"values expand the manifest beyond {MAX_BYTES >> 20} MiB; use fewer of them"
         if len(problems) < 100:
             problems.append(source.error(path_of(location), message))
         return ""

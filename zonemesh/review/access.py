@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
+from zonemesh.manifests.parties import requestor_of, resource_of
 from zonemesh.review.status import must_exist
 from zonemesh.topology import Request, Topology
-from zonemesh.topology.approvals import requestor_of, resource_of, terms_of
+from zonemesh.topology.approvals import terms_of
 
 
 class Access(NamedTuple):
@@ -58,7 +59,7 @@ class _Subscriptions:
             requests[id(request.subscription)].append(request)
         for status in self.topology.statuses:
             one, application = status.origin, status.application
-            if isinstance(one, m.ApiSubscription | m.EventSubscription) and application:
+            if isinstance(one, m.AnySubscription) and application:
                 yield from (self._granted(request) for request in requests[id(one)] if request.state == "Granted")
                 if not status.ready:
                     state = next((r.state for r in requests[id(one)] if r.spec is one.spec), "Blocked")

@@ -4,25 +4,26 @@ Nothing is kept between runs, and the result is that of `derive`, but for line n
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from operator import is_
 
 from zonemesh import entities, topology
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
 from zonemesh.estate import derive
 from zonemesh.manifests.collection import TEAM_KINDS
-from zonemesh.manifests.teams import application_of
+from zonemesh.manifests.parties import application_of, requestor_of, resource_of
 from zonemesh.topology import Topology
-from zonemesh.topology.approvals import requestor_of, resource_of
+
+_ABOUT_A_RESOURCE = m.AnySubscription | m.AnyExposure | m.EventType
 
 type Topic = str | tuple[str, str]
 """A base path or an event type, or the kind and name of an Application or a subscription."""
 
 
 def derive_beside(base: m.Manifests, head: Estate) -> Estate:
-    twins = {(one.source.file, one.kind, one.name): one for one in head.manifests.all}
-    objects = [_twin(one, twins.get((one.source.file, one.kind, one.name))) for one in base.all]
+    objects = _shared(base.all, head.manifests.all)
     before, after = ({id(one): one for one in some} for some in (objects, head.manifests.all))
     changed = [before.get(key) or after[key] for key in before.keys() ^ after.keys()]
     if base.files != head.manifests.files or any(one.kind not in TEAM_KINDS for one in changed):
@@ -33,28 +34,29 @@ def derive_beside(base: m.Manifests, head: Estate) -> Estate:
         return head
     settled = after.keys() - _affected((before | after).values(), changed, head)
     derived = topology.build(base.replace(one for one in objects if id(one) not in settled))
-    whole = base.replace(objects)
+    whole = base if all(map(is_, objects, base.all, strict=True)) else base.replace(objects)
     return _with_kong(whole, topology.extended(derived, head.topology, settled, whole), head)
 
 
-def _twin(one: m.Manifest, other: m.Manifest | None) -> m.Manifest:
-    return other if other is not None and (other is one or other == one) else one
+def _shared(ours: Sequence[m.Manifest], theirs: Sequence[m.Manifest]) -> list[m.Manifest]:
+    """Ours, each replaced by its equal among theirs. Those of unchanged files mostly are the same objects already."""
+    unmatched = {*map(id, ours)} ^ {*map(id, theirs)}
+    twins = {(one.source.file, one): one for one in theirs if id(one) in unmatched}
+    return [twins.get((one.source.file, one), one) if id(one) in unmatched else one for one in ours]
 
 
 def _topics(one: m.Manifest) -> Iterator[Topic]:
     """The first is what it is about."""
-    match one:
-        case m.ApiSubscription() | m.EventSubscription():
-            yield from (resource_of(one.spec), ("Application", requestor_of(one.spec).name), (one.kind, one.name))
-        case m.ApiExposure() | m.EventExposure():
-            yield one.spec.api_base_path if isinstance(one, m.ApiExposure) else one.spec.event_type
-            yield "Application", (application_of(one) or one).name
-        case m.EventType():
-            yield one.spec.type
-        case m.Approval():
-            for decision in one.spec.decisions:
-                yield from (resource_of(decision.spec), ("Application", requestor_of(decision.spec).name))
-            yield one.spec.subscription.kind, one.spec.subscription.name
+    if isinstance(one, m.Approval):
+        for decision in one.spec.decisions:
+            yield from (resource_of(decision.spec), ("Application", requestor_of(decision.spec).name))
+        yield one.spec.subscription.kind, one.spec.subscription.name
+    elif isinstance(one, _ABOUT_A_RESOURCE):
+        yield resource_of(one.spec)
+        if application := application_of(one):
+            yield "Application", application.name
+        if isinstance(one, m.AnySubscription):
+            yield one.kind, one.name
 
 
 def _affected(everything: Collection[m.Manifest], changed: list[m.Manifest], head: Estate) -> set[int]:

@@ -152,11 +152,6 @@ def _redirected(changes: Sequence[Change]) -> Iterator[Concern]:
         if change.key.kind in ("services", "plugins") and (key.gateway, key.name) not in made:
             moves[key][0].update(destinations(change.key.kind, change.old))
             moves[key][1].update(destinations(change.key.kind, change.new))
-            if m.MASK in (change.old.get("config"), change.new.get("config")):
-                del moves[key]
-                if change.key.name.endswith("request-transformer"):
-                    text = "Pulumi hides what changes, since it holds a secret (`zonemesh plan` shows it), for"
-                    yield _concern("destination", text, [key])
     facts = (((tuple(sorted(old - new)), tuple(sorted(new - old))), key) for key, (old, new) in moves.items())
     for same, keys in _alike(fact for fact in facts if fact[0][1]):
         for old, new in same:
@@ -237,7 +232,7 @@ def blocked(base: Estate | None, head: Estate) -> Iterator[Concern]:
 
     def held_up(estate: Estate) -> Iterator[tuple[m.Manifest, tuple[str, str, str | None]]]:
         for status in estate.topology.statuses:
-            if not status.ready and isinstance(status.origin, m.ApiSubscription | m.EventSubscription):
+            if not status.ready and isinstance(status.origin, m.AnySubscription):
                 yield status.origin, (status.reason, status.message, status.zone)
 
     before = _by_label(base, held_up)

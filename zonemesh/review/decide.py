@@ -4,7 +4,6 @@ import codecs
 import textwrap
 from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -15,7 +14,7 @@ import yaml
 from zonemesh import estate as estates
 from zonemesh import manifests as m
 from zonemesh.errors import Failure, Invalid
-from zonemesh.manifests.loader import Folder
+from zonemesh.manifests.folder import Folder
 from zonemesh.review.status import Choice
 from zonemesh.topology import Request, Status, Topology
 
@@ -96,7 +95,7 @@ def decide(folder: Path, name: str, action: str, person: str, email: str, commen
             continue
         if _count(after.manifests) == expected:
             # An earlier version that this decision stops is no request any more.
-            stopped = replace(request, state="Suspended" if action == "Suspend" else "Rejected")
+            stopped = request._replace(state="Suspended" if action == "Suspend" else "Rejected")
             result = next((one for one in after.topology.requests if _same(one, request)), stopped)
             if action in ("Allow", "Resume") and result.state == request.state != "Granted":
                 raise Failure(f"{name} needs two people, and {email} was the first; ask another to run this")

@@ -4,14 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
-from zonemesh.errors import Failure
 from zonemesh.manifests.scalars import decoded
+from zonemesh.review.status import must_exist
 from zonemesh.review.words import counted
 
 _FEW_ZONES = 8
@@ -109,7 +108,8 @@ def mesh(estate: Estate, base: Estate | None = None) -> str:
 def event(estate: Estate, event_type: str) -> str:
     """From the publisher to the subscribers that are served."""
     exposures = {one.spec.event_type: one for one in estate.manifests.of(m.EventExposure)}
-    exposure = exposures.get(event_type) or _unknown("event type", event_type, exposures)
+    must_exist("event type", event_type, exposures)
+    exposure = exposures[event_type]
     home, all_zones = exposure.spec.zone.name, _mesh_of(estate)
     backend = dict(all_zones.targets).get(home, home)
     looks = {" from": Look((exposure.spec.provider.name,), "outside")}
@@ -127,7 +127,8 @@ def event(estate: Estate, event_type: str) -> str:
 def api(estate: Estate, base_path: str) -> str:
     """From the subscribers that are served to the provider's backends."""
     exposures = {one.spec.api_base_path: one for one in estate.manifests.of(m.ApiExposure)}
-    exposure = exposures.get(decoded(base_path)) or _unknown("API", base_path, exposures)
+    must_exist("API", decoded(base_path), exposures)
+    exposure = exposures[decoded(base_path)]
     home, gateways = exposure.spec.zone.name, estate.topology.gateways
     looks = {" to": Look(tuple(urlsplit(upstream.url).netloc for upstream in exposure.spec.upstreams), "outside")}
     edges = []
@@ -145,11 +146,6 @@ def api(estate: Estate, base_path: str) -> str:
                 )
                 edges.append(Edge(f" {zone}", zone, ""))
     return _draw(looks, edges)
-
-
-def _unknown(what: str, name: str, known: Iterable[str]) -> NoReturn:
-    nearest = get_close_matches(name, known, n=3, cutoff=0.3)
-    raise Failure(f"nothing exposes the {what} {name!r}" + (f"; the nearest: {', '.join(nearest)}" if nearest else ""))
 
 
 def _some(names: Sequence[str], noun: str) -> tuple[str, ...]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from zonemesh import manifests as m
 from zonemesh.entities import Estate
+from zonemesh.manifests.parties import resource_of
 from zonemesh.review.concerns import Concern
 from zonemesh.review.words import quoted
-from zonemesh.topology.approvals import resource_of
 
 
 def concerns(base: Estate, head: Estate) -> Iterator[Concern]:
@@ -20,9 +20,11 @@ def concerns(base: Estate, head: Estate) -> Iterator[Concern]:
         ):
             moved.add(new.client_id)
             yield _moved(old, new, head.manifests.settings.layout == "perZone")
-    granted = (one for one in base.topology.requests if one.state == "Granted")
+    shared = {*map(id, base.topology.requests)} & {*map(id, head.topology.requests)}
+    before, after = ([one for one in each.topology.requests if id(one) not in shared] for each in (base, head))
+    granted = (one for one in before if one.state == "Granted")
     providers = {(resource_of(one.spec), heirs.get(one.requestor.client_id)): one.provider for one in granted}
-    for one in head.topology.requests:
+    for one in after:
         resource, client_id, team = resource_of(one.spec), one.requestor.client_id, one.provider.spec.team
         if not (former := providers.get((resource, client_id))):
             continue

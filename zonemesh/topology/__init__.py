@@ -3,6 +3,10 @@
 It is a pure function, and the order of its input never changes its result.
 """
 
+# All that is imported here is exported.
+# mypy: implicit-reexport
+# ruff: noqa: F401
+
 from collections.abc import Set
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -31,29 +35,6 @@ from zonemesh.topology.values import (
     Subscription,
     Topology,
 )
-
-__all__ = [
-    "MESH_CONSUMER",
-    "Backend",
-    "Client",
-    "ConsumeRoute",
-    "Consumer",
-    "Gateway",
-    "GatewayRoute",
-    "KeycloakAdmin",
-    "Lag",
-    "Links",
-    "Preset",
-    "Realm",
-    "Request",
-    "ResolvedZone",
-    "Status",
-    "Subscription",
-    "Topology",
-    "build",
-    "extended",
-    "granted",
-]
 
 
 def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
+from zonemesh.manifests.parties import requestor_of, resource_of
 from zonemesh.topology import teams
-from zonemesh.topology.approvals import Ledger, Offer, requestor_of, resource_of, terms_of
+from zonemesh.topology.approvals import Ledger, Offer, terms_of
 from zonemesh.topology.draft import Blocked, Draft
-from zonemesh.topology.values import AnySubscription, Request, ResolvedZone
+from zonemesh.topology.values import Request, ResolvedZone
 
 S = TypeVar("S", m.EventSubscriptionSpec, m.ApiSubscriptionSpec)
 
@@ -19,7 +20,7 @@ S = TypeVar("S", m.EventSubscriptionSpec, m.ApiSubscriptionSpec)
 class Use[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
     """A version of a subscription, with what it names."""
 
-    subscription: AnySubscription
+    subscription: m.AnySubscription
     spec: S
     requestor: m.Application
     zone: ResolvedZone
@@ -44,9 +45,7 @@ class Outcome[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)](NamedTuple):
             draft.report(use.subscription, use.zone.name, fields, use.requestor)
 
 
-def make_offer(
-    draft: Draft, exposure: m.EventExposure | m.ApiExposure, path: str, provider: m.ObjectRef
-) -> Offer | None:
+def make_offer(draft: Draft, exposure: m.AnyExposure, path: str, provider: m.ObjectRef) -> Offer | None:
     zone = draft.zone(exposure, "spec.zone", exposure.spec.zone)
     application = teams.application_of(draft, exposure, path, provider)
     if zone and application and isinstance(exposure, m.ApiExposure):
@@ -80,7 +79,7 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
     """The checks that one kind of subscription must pass, approval last."""
 
     draft: Draft
-    kind: type[AnySubscription]
+    kind: type[m.AnySubscription]
     resource_path: str
     offers: Mapping[str, Offer]
     faults: Callable[[Use[S]], Faults]
@@ -90,7 +89,7 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
     obstacle: Callable[[Use[S], Offer], Blocked | None]
 
     def admit(self, now: datetime) -> Iterator[Outcome[S]]:
-        subscriptions = cast(Sequence[AnySubscription], self.draft.manifests.of(self.kind))
+        subscriptions = cast(Sequence[m.AnySubscription], self.draft.manifests.of(self.kind))
         uses = [use for subscription in subscriptions if (use := self._declared(subscription))]
         ledger = Ledger(self.draft, self.kind.kind, self.offers, now)
         taken = {_key(use) for use in uses}
@@ -110,7 +109,7 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
         ledger.close()
         self._check_trusted_teams()
 
-    def _declared(self, subscription: AnySubscription) -> Use[S] | None:
+    def _declared(self, subscription: m.AnySubscription) -> Use[S] | None:
         draft, spec = self.draft, cast(S, subscription.spec)
         zone = draft.zone(subscription, "spec.zone", spec.zone)
         requestor = teams.application_of(draft, subscription, "spec.requestor", requestor_of(spec))

@@ -7,6 +7,7 @@ from functools import lru_cache
 from urllib.parse import quote, urlsplit
 
 from zonemesh import manifests as m
+from zonemesh.hosts import in_url
 from zonemesh.manifests.scalars import RESERVED
 
 _TO_HYPHENS = str.maketrans(" _/\\", "----")
@@ -30,8 +31,7 @@ def join_url(url: str, path: str) -> str:
 def published(preset: m.Preset) -> str:
     """A preset's first URL that is not hidden, spelt as it was written."""
     url = next(url for url in preset.urls if not url.hidden)
-    host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
-    return f"{url.scheme}://{host}{f':{url.port}' if url.port else ''}{quote(url.base_path, RESERVED)}"
+    return f"{url.scheme}://{in_url(url.hostname)}{f':{url.port}' if url.port else ''}{quote(url.base_path, RESERVED)}"
 
 
 def hosts_of(presets: Iterable[m.Preset]) -> tuple[str, ...]:

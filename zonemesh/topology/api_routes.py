@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any, cast
 
 from zonemesh import manifests as m
+from zonemesh.manifests.route import MOST_HOSTS, MOST_PATHS
 from zonemesh.topology import addresses
 from zonemesh.topology.access import Use, is_visible
 from zonemesh.topology.approvals import Offer
@@ -11,7 +12,6 @@ from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
 from zonemesh.topology.values import ConsumeRoute, Preset, ResolvedZone
 
 ApiUse = Use[m.ApiSubscriptionSpec]
-_MAX_HOSTS, _MAX_PATHS = 20, 10
 
 
 def limit_of(exposure: m.ApiExposureSpec, client_id: str) -> m.RateLimit | None:
@@ -217,10 +217,10 @@ class Api:
         if failover.gateway != zone.api.gateway:
             message = "a failover preset must use the gateway of the default API preset, which holds the API routes"
             self.draft.error(zone.origin, f"{path}.gatewayRef", message, f"write {zone.api.spec.gateway_ref!r}")
-        if hosts > _MAX_HOSTS or paths > _MAX_PATHS:
+        if hosts > MOST_HOSTS or paths > MOST_PATHS:
             message = (
                 f"with the failover presets of all zones, an API's route gets {hosts} hostnames and {paths} paths, "
-                f"and takes at most {_MAX_HOSTS} and {_MAX_PATHS}"
+                f"and takes at most {MOST_HOSTS} and {MOST_PATHS}"
             )
             self.draft.error(zone.origin, f"{path}.urls", message, "use fewer failover URLs, or share them")
 

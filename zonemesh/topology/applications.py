@@ -1,7 +1,6 @@
 """The application domain: each Application's clients and consumers."""
 
-from collections.abc import Callable
-from functools import cache
+lazy import re2
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
@@ -62,20 +61,12 @@ def _shared_secret(draft: Draft, secret: m.Secret) -> Faults:
         yield "spec.secret", message, "give a reference that each can resolve, such as $<env:NAME>"
 
 
-@cache
-def _search(pattern: str) -> Callable[[str], object]:
-    import re2  # linear time, whatever the pattern
-
-    search: Callable[[str], object] = re2.compile(pattern).search
-    return search
-
-
 def _external_ids(application: m.Application, zone: ResolvedZone) -> Faults:
     given = {external.scheme: (index, external.id) for index, external in enumerate(application.spec.external_ids)}
     for policy in zone.origin.spec.external_id_policies:
         index, value = given.get(policy.scheme, (0, None))
         if value is None and policy.required:
             yield "spec.externalIds", f"zone {zone.name} requires an ID of scheme {policy.scheme!r}", "add one"
-        elif value is not None and not _search(policy.pattern)(value):
+        elif value is not None and not re2.search(policy.pattern, value):
             message = f"{value!r} does not match {policy.pattern!r}, the policy of zone {zone.name}"
             yield f"spec.externalIds[{index}].id", message, "correct the ID"

@@ -13,8 +13,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from zonemesh import manifests as m
+from zonemesh.manifests.parties import requestor_of, resource_of
 from zonemesh.topology.draft import Draft, label
-from zonemesh.topology.values import AnySubscription, Request, ResolvedZone, Spec, State
+from zonemesh.topology.values import Request, ResolvedZone, State
 
 LIFETIME = timedelta(days=360)
 _LIFTS = {"Suspend": "Resume", "Deny": "Allow"}
@@ -25,7 +26,7 @@ About = tuple[str, str | None]
 class Offer(NamedTuple):
     """An exposure that can be subscribed to."""
 
-    exposure: m.EventExposure | m.ApiExposure
+    exposure: m.AnyExposure
     provider: m.Application
     zone: ResolvedZone
 
@@ -40,15 +41,7 @@ class Terms(NamedTuple):
     callback: str | None = None
 
 
-def resource_of(spec: Spec) -> str:
-    return spec.event_type if isinstance(spec, m.EventSubscriptionSpec) else spec.api_base_path
-
-
-def requestor_of(spec: Spec) -> m.ObjectRef:
-    return spec.requestor if isinstance(spec, m.EventSubscriptionSpec) else spec.requestor.application
-
-
-def terms_of(spec: Spec) -> Terms:
+def terms_of(spec: m.SubscriptionSpec) -> Terms:
     if isinstance(spec, m.EventSubscriptionSpec):
         scopes, delivery = tuple(sorted(spec.scopes)), spec.delivery
         return Terms(spec.event_type, spec.zone.name, scopes, delivery.type, delivery.callback)
@@ -158,7 +151,7 @@ class Ledger:
         namesakes = self._draft.manifests.named(m.Application, requestor_of(decision.spec).name)
         return any(one.spec.team == approval.team and decision.client_id in (None, one.client_id) for one in namesakes)
 
-    def _history(self, subscription: AnySubscription, requestor: m.Application, resource: str) -> list[Entry]:
+    def _history(self, subscription: m.AnySubscription, requestor: m.Application, resource: str) -> list[Entry]:
         """The decisions on this use, and those on what this subscription was before it was edited."""
         entries = self._by_use.get((resource, requestor.client_id), [])
         team, namespace = requestor.spec.team, subscription.metadata.namespace
@@ -200,7 +193,9 @@ class Ledger:
         entries = [entry for entry in entries if requestor_of(entry.decision.spec).name == requestor.name]
         return _fold(_in_order(entries), self._needs_two(offer, requestor))
 
-    def request(self, subscription: AnySubscription, spec: Spec, requestor: m.Application, offer: Offer) -> Request:
+    def request(
+        self, subscription: m.AnySubscription, spec: m.SubscriptionSpec, requestor: m.Application, offer: Offer
+    ) -> Request:
         resource, automatic = resource_of(spec), self._is_automatic(offer, requestor)
         history = _by_team_of(offer, self._history(subscription, requestor, resource))
         state: State = "Granted" if automatic and not self._has_lost_trust(resource, requestor) else "Pending"
@@ -220,7 +215,7 @@ class Ledger:
         approval = history[-1].approval if history else None
         return Request(subscription, spec, requestor, offer.exposure, offer.provider, state, approval)
 
-    def last_grant(self, subscription: AnySubscription, requestor: m.Application) -> Entry | None:
+    def last_grant(self, subscription: m.AnySubscription, requestor: m.Application) -> Entry | None:
         """The version of a subscription that was approved last, unless that was revoked.
 
         Any team can write that it once approved this subscription, so its present provider's word comes first.

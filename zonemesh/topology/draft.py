@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from zonemesh import manifests as m
 from zonemesh.errors import Problem
+from zonemesh.hosts import is_loopback
 from zonemesh.manifests.base import Faults
-from zonemesh.manifests.scalars import is_loopback
 from zonemesh.topology import addresses
 from zonemesh.topology.territory import Territory, backend_key, is_private
 from zonemesh.topology.values import (

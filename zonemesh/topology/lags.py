@@ -1,12 +1,11 @@
 """Access that these manifests take away, and that another repository's zone still gives."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from zonemesh import manifests as m
-from zonemesh.topology.approvals import resource_of
+from zonemesh.manifests.parties import resource_of
 from zonemesh.topology.draft import Draft
-from zonemesh.topology.values import AnySubscription, Lag, Request, Topology
+from zonemesh.topology.values import Lag, Request, Topology
 
 
 def granted(topology: Topology | Draft, zone: str) -> list[str]:
@@ -29,9 +28,9 @@ def derive(draft: Draft) -> tuple[Lag, ...]:
     by_use = {(lag.resource, lag.client_id): lag for lag in lags}
     for index, status in enumerate(draft.statuses if lags else ()):
         one, client_id = status.origin, status.application.client_id if status.application else ""
-        if isinstance(one, AnySubscription) and (lag := by_use.get((resource_of(one.spec), client_id))):
+        if isinstance(one, m.AnySubscription) and (lag := by_use.get((resource_of(one.spec), client_id))):
             message = f"{status.message}; {lag.message}".removeprefix("; ")
-            draft.statuses[index] = replace(status, lag=lag, message=message)
+            draft.statuses[index] = status._replace(message=message)
             draft.problems.append(one.warning("spec", message, "ask them to"))
     return lags
 

@@ -5,25 +5,23 @@ from typing import cast
 
 from zonemesh import manifests as m
 from zonemesh.manifests.base import Faults
+from zonemesh.manifests.parties import resource_of
 from zonemesh.topology.approvals import Offer
 from zonemesh.topology.draft import Blocked, Draft
 
 
 def deprecations(manifests: m.Manifests) -> Iterator[tuple[m.Manifest, str]]:
     """Each deprecated exposure and each subscription to one, with the words for it."""
-    exposed = {one.spec.api_base_path: one.spec.deprecated for one in manifests.of(m.ApiExposure)}
-    exposed |= {one.spec.event_type: one.spec.deprecated for one in manifests.of(m.EventExposure)}
-    if any(exposed.values()):
-        for one in manifests.all:
-            if isinstance(one, m.ApiExposure | m.ApiSubscription | m.EventExposure | m.EventSubscription):
-                resource = one.spec.api_base_path if hasattr(one.spec, "api_base_path") else one.spec.event_type
-                if day := exposed.get(resource):
-                    yield one, f"{resource} is deprecated" + ("" if day == "true" else f", and may end on {day}")
+    exposures: list[m.AnyExposure] = [*manifests.of(m.ApiExposure), *manifests.of(m.EventExposure)]
+    days = {resource_of(one.spec): one.spec.deprecated for one in exposures if one.spec.deprecated}
+    for one in manifests.all if days else ():
+        if isinstance(one, m.AnyExposure | m.AnySubscription) and (day := days.get(resource := resource_of(one.spec))):
+            yield one, f"{resource} is deprecated" + ("" if day == "true" else f", and may end on {day}")
 
 
 def derive(draft: Draft) -> None:
     for one, words in deprecations(draft.manifests):
-        if isinstance(one, m.ApiSubscription | m.EventSubscription):
+        if isinstance(one, m.AnySubscription):
             path = "spec.apiBasePath" if isinstance(one, m.ApiSubscription) else "spec.eventType"
             draft.warn(one, path, words, "ask its provider what replaces it")
     for exposure in draft.manifests.of(m.ApiExposure):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
+from zonemesh.hosts import in_url
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import Draft, at_fault, label
 from zonemesh.topology.territory import Claim, Key, Territory, audience_key, backend_key, event_key, host_key, path_key
@@ -224,7 +225,7 @@ def _of_route(draft: Draft, route: m.Route) -> Iterator[Claim]:
 
 
 def _url(host: str, port: int | None) -> str:
-    return f"//{f'[{host}]' if ':' in host else host}:{port or 443}"
+    return f"//{in_url(host)}:{port or 443}"
 
 
 def _server_of_another(territory: Territory, endpoint: str, team: str) -> str | None:

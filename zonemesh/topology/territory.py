@@ -10,7 +10,7 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from zonemesh import manifests as m
-from zonemesh.manifests.scalars import ip_of
+from zonemesh.hosts import ip_of
 
 Key = tuple[str, ...]
 

@@ -7,13 +7,11 @@ deploys it.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from zonemesh import manifests as m
 from zonemesh.errors import Problem
 
-AnySubscription = m.EventSubscription | m.ApiSubscription
-Spec = m.EventSubscriptionSpec | m.ApiSubscriptionSpec
 State = Literal["Granted", "Pending", "Semigranted", "Rejected", "Suspended"]
 
 
@@ -160,8 +158,7 @@ class Backend:
     origin: m.EventConfig
 
 
-@dataclass(frozen=True, slots=True)
-class Subscription:
+class Subscription(NamedTuple):
     """An event subscription as Horizon gets it."""
 
     id: str
@@ -191,8 +188,7 @@ class Lag:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Status:
+class Status(NamedTuple):
     """How a declared object stands once every stack is deployed."""
 
     origin: m.Manifest
@@ -205,7 +201,6 @@ class Status:
     remedy: str = ""
     application: m.Application | None = None
     """The Application that it is, or that provides or requests it."""
-    lag: Lag | None = None
 
     def document(self) -> dict[str, Any]:
         """The specification's status. Its condition has no time, so that equal manifests give equal output."""
@@ -214,15 +209,14 @@ class Status:
         return {**self.fields, "conditions": [condition]}
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     """A version of a subscription that nothing but its provider's decisions can hold back."""
 
-    subscription: AnySubscription
-    spec: Spec
+    subscription: m.AnySubscription
+    spec: m.SubscriptionSpec
     """The subscription's, or the approved one that runs while a change waits."""
     requestor: m.Application
-    exposure: m.EventExposure | m.ApiExposure
+    exposure: m.AnyExposure
     provider: m.Application
     state: State
     approval: m.Approval | None

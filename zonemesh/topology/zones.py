@@ -6,8 +6,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
+from zonemesh.hosts import in_url, is_loopback
 from zonemesh.manifests.base import key_of
-from zonemesh.manifests.scalars import is_loopback
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Draft, Ref
 from zonemesh.topology.values import Client, Gateway, GatewayRoute, KeycloakAdmin, Links, Preset, Realm, ResolvedZone
@@ -60,7 +60,7 @@ def _zone(draft: Draft, manifest: m.Zone) -> ResolvedZone:
 def _public_base(provider: m.IdentityProvider, admin_base: str) -> str:
     """Keycloak keeps its base path under every name. Without an issuerHostname it names itself as it is called."""
     host = provider.issuer_hostname
-    return f"https://{f'[{host}]' if ':' in host else host}{urlsplit(admin_base).path}" if host else admin_base
+    return f"https://{in_url(host)}{urlsplit(admin_base).path}" if host else admin_base
 
 
 def _lms_path(zone: m.ZoneSpec, realm: str) -> str:

@@ -3,16 +3,17 @@
 import shutil
 import subprocess
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.cli.table import aligned
 from zonemesh.errors import Failure
-
-if TYPE_CHECKING:
-    from zonemesh.topology import Request
+lazy from zonemesh import estate
+lazy from zonemesh.review import decide
+lazy from zonemesh.topology import Request
+lazy from zonemesh.topology.approvals import terms_of
 
 
 def register(app: typer.Typer) -> None:
@@ -38,9 +39,6 @@ def approve(
 
     Example: zonemesh approve stacks/dev notifier--parcel-shipped --comment "Agreed with the shop team"
     """
-    from zonemesh import estate
-    from zonemesh.review import decide
-
     actions = [action for action, wanted in (("Deny", deny), ("Suspend", suspend), ("Resume", resume)) if wanted]
     if len(actions) > 1:
         raise Failure("give only one of --deny, --suspend and --resume")
@@ -73,8 +71,6 @@ def _from_git(folder: Path, key: str) -> str:
 
 
 def _row(request: Request) -> dict[str, Any]:
-    from zonemesh.topology.approvals import terms_of
-
     return {
         "kind": request.subscription.kind,
         "name": request.subscription.name,
