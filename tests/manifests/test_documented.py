@@ -24,12 +24,15 @@ EXAMPLES = {
     for text in [page.read_text()]
     for block in re.finditer(r"```ya?ml\n(.*?) *```", text, re.DOTALL)
 }
+VALUES = dict(re.findall(r"^ +([A-Z_]+): (\S+)", "\n".join(EXAMPLES.values()), re.MULTILINE))
 
 
 def faults(text):
-    """As in a team's folder, with each `${NAME}` standing for its name."""
+    """As in a team's folder. `${NAME}` stands for the value that an example gives it, or else for its name."""
     file = "teams/example/a.yaml"
-    documents, problems = read(file, re.sub(r"\$\{(\w+)\}", lambda use: use[1].lower(), text).encode())
+    documents, problems = read(
+        file, re.sub(r"\$\{(\w+)\}", lambda use: VALUES.get(use[1], use[1].lower()), text).encode()
+    )
     problems += (one for document, outline in documents for one in convert(document, Source(file, outline)))
     return [str(problem) for problem in problems if isinstance(problem, Problem)]
 
