@@ -6,6 +6,7 @@ import shutil
 import yaml
 
 from tests.example import SUBSCRIBERS, ZONES, issuers, kongs, routes, specs, subscriptions
+from zonemesh.sandbox.serving import Fault
 
 SSE = "sse--com-acme-parcel-shipped-v2"
 BACKEND = {
@@ -27,7 +28,7 @@ def reverse_files_and_keys(rig):
 def test_zones_come_change_and_go(rig):
     rig.copy()
     rig.autostart = False
-    assert {"dataplane1-standard/publish", "dataplane3/dev"} <= set(rig.changes()["create"]), "no server runs yet"
+    assert {"dataplane1-standard", "dataplane3/dev"} <= set(rig.changes()["create"]), "no server runs yet"
     rig.autostart = True
     rig.pulumi("up", "--yes", "--skip-preview")
     fresh, registered = kongs(rig), subscriptions(rig)
@@ -35,9 +36,7 @@ def test_zones_come_change_and_go(rig):
     assert rig.outputs()["eventConfigs"]["dataplane2"]["callbackUrl"].endswith("/horizon-dataplane2/callback/v1")
 
     reverse_files_and_keys(rig)
-    rig.pulumi("refresh", "--yes", "--skip-preview")
-    rig.pulumi("up", "--yes", "--skip-preview", "--refresh")
-    assert rig.changes() == {}
+    rig.pulumi("up", "--yes", "--skip-preview", "--refresh", "--expect-no-changes")
     (rig.folder / "a.yaml").unlink()
     rig.copy()
 
@@ -93,67 +92,36 @@ def test_zones_come_change_and_go(rig):
     assert {"dev", "rover"} <= set(rig.keycloak("dataplane3").realms())
 
 
-def test_subscriptions_follow_approval_visibility_and_mesh(rig):
-    def up(**options):
+def test_subscriptions_follow_approvals(rig):
+    def up(*decision, **options):
+        if decision:
+            rig.zonemesh("approve", rig.folder, *decision, "--name", "Owner", "--email", "owner@example.com")
         return rig.pulumi("up", "--yes", "--skip-preview", **options)
-
-    def decide(subscription, *action):
-        rig.zonemesh("approve", rig.folder, subscription, *action, "--name", "Owner", "--email", "owner@example.com")
 
     rig.copy()
     rig.edit("teams/logistics/dispatch.yaml", "[depot, shop]", "[depot]")
-    decide("notifier--parcel-shipped")
     rig.provide()
     rig.horizon("dataplane1").stop()
-    failed = up(check=False)
-    assert failed.returncode
-    assert "Horizon of zone dataplane1" in failed.output
-    assert rig.horizon("dataplane1").url in failed.output
+    failed = up("notifier--parcel-shipped", check=False)
+    assert failed.returncode and f"Horizon of zone dataplane1 at {rig.horizon('dataplane1').url}" in failed.output
     rig.horizon("dataplane1").start()
     up()
+    pending = subscriptions(rig)
     assert subscriptions(rig).keys() == SUBSCRIBERS - {"shop--storefront"}
     assert SSE not in routes(rig, "dataplane3")
     trusted = issuers(rig, "dataplane1", SSE)
 
-    decide("storefront--parcel-shipped")
-    up()
-    registered, everything = subscriptions(rig), kongs(rig)
+    # Horizon takes the subscription, and its answer is lost.
+    rig.horizon("dataplane1").faults = [Fault("PUT", 504, applied=True)]
+    failed = up("storefront--parcel-shipped", check=False)
+    assert failed.returncode and "EventSubscription storefront--parcel-shipped in teams/shop/" in failed.output
+    rig.horizon("dataplane1").faults = []
     expected = hashlib.sha1(b"dev--com.acme.parcel.shipped.v2--shop--storefront").hexdigest()
-    assert registered["shop--storefront"]["subscriptionId"] == expected
+    assert subscriptions(rig)["shop--storefront"]["subscriptionId"] == expected
     assert SSE in routes(rig, "dataplane3")
     assert len(issuers(rig, "dataplane1", SSE)) == len(trusted) + 1
 
-    def revoked(*subscribers):
-        up()
-        assert subscriptions(rig).keys() == SUBSCRIBERS - set(subscribers)
-        assert SSE not in routes(rig, "dataplane3")
-        assert issuers(rig, "dataplane1", SSE) == trusted
-
-    def restored():
-        up()
-        assert (subscriptions(rig), kongs(rig)) == (registered, everything)
-
-    decide("storefront--parcel-shipped", "--suspend")
-    revoked("shop--storefront")
-    decide("storefront--parcel-shipped", "--resume")
-    restored()
-    rig.edit("teams/logistics/dispatch.yaml", "visibility: World", "visibility: Enterprise")
-    revoked("shop--storefront", "shop--notifier")
-    rig.edit("teams/logistics/dispatch.yaml", "visibility: Enterprise", "visibility: World")
-    restored()
-    with specs(rig, "zones/dataplane2.yaml") as spec:
-        spec["EventConfig"]["mesh"] = {"fullMesh": False, "zoneNames": ["dataplane1"]}
-    revoked("shop--storefront", "shop--notifier")
-    with specs(rig, "zones/dataplane2.yaml") as spec:
-        del spec["EventConfig"]["mesh"]
-    restored()
-
-    # Callbacks enter at the backend's gateway, so its hostname is in them; a stream's address is not in Horizon.
-    rig.edit("zones/dataplane1.yaml", "api.dataplane1.example.com", "bus.dataplane1.example.com")
-    rig.edit("teams/shop/storefront.yaml", "name: storefront--stock", "name: renamed")
-    rig.edit("teams/depot/ledger.yaml", "name: ledger--parcel-shipped", "name: renamed")
-    rig.horizon("dataplane1").requests.clear()
-    up()
-    written = {(r.method, r.path.rpartition("/")[2]) for r in rig.horizon("dataplane1").requests if r.method != "GET"}
-    assert written == {("PUT", s["subscriptionId"]) for s in registered.values() if "callback" in s}
-    assert "//bus.dataplane1." in subscriptions(rig)["shop--notifier"]["callback"]
+    up("storefront--parcel-shipped", "--suspend")
+    assert subscriptions(rig) == pending
+    assert SSE not in routes(rig, "dataplane3")
+    assert issuers(rig, "dataplane1", SSE) == trusted

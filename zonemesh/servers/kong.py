@@ -16,7 +16,7 @@ from typing import Any
 
 from zonemesh.desired.order import MARK_TAG, OWNER_TAG, Access, mark_of, route_of
 from zonemesh.errors import Failure
-from zonemesh.servers.http import Refused, Server
+from zonemesh.servers.http import Server
 from zonemesh.servers.kong_fields import CREDENTIAL_FREE, NATURAL_KEY, PARENTS, Body, differences, is_barrier, key_of
 
 _TIMERS = {"db_update_frequency": 5, "db_update_propagation": 0, "worker_state_update_frequency": 5}
@@ -213,10 +213,8 @@ class Kong:
         found: list[Live] = []
         offset: dict[str, str] = {}
         while True:
-            try:
-                reply = self.server.request("GET", path, params={"size": _PAGE, **offset})
-            except Refused as refusal:  # Kong's proxy, too, answers 404 to a path that it does not know.
-                raise self._not_kong(path) if refusal.status == 404 else refusal from None
+            # Kong's proxy, too, answers 404 to a path that it does not know.
+            reply = self.server.request("GET", path, params={"size": _PAGE, **offset}, accept=(404,))
             page = reply.json
             if not isinstance(page, dict) or not isinstance(page.get("data"), list) or "next" not in page:
                 raise self._not_kong(path)
