@@ -75,11 +75,9 @@ class Environment(pulumi.ComponentResource):
 
 
 def _register(old: upgrade.Leftover, parent: pulumi.Resource, zone: Zone | None) -> None:
-    if zone:
-        opts = pulumi.ResourceOptions(parent=parent, provider=zone.keycloak, retain_on_delete=True)
-        opts.ignore_changes = list(old.unchanged)
+    opts = pulumi.ResourceOptions(parent=parent)
+    if not zone:
+        pulumi.ProviderResource(old.type.rpartition(":")[2], old.name, dict(old.inputs), opts)
+    elif provider := zone.keycloak if old.type.startswith("keycloak:") else zone.cluster and zone.cluster.provider:
+        opts.provider, opts.retain_on_delete, opts.ignore_changes = provider, True, list(old.unchanged)
         pulumi.CustomResource(old.type, old.name, {}, opts)
-    else:
-        pulumi.ProviderResource(
-            old.type.rpartition(":")[2], old.name, dict(old.inputs), pulumi.ResourceOptions(parent=parent)
-        )

@@ -19,11 +19,11 @@ class Cluster:
     def __init__(self, plan: ClusterPlan, secrets: Secrets, parent: pulumi.Resource) -> None:
         self._plan, self._secrets = plan, secrets
         self._namespaces: dict[str, list[pulumi.CustomResource]] = {}
-        self._provider = k8s.Provider(
+        self.provider = k8s.Provider(
             plan.zone,
             kubeconfig="",  # or the SDK stores $KUBECONFIG, which another machine would then go by
             context=plan.context,
-            cluster_identifier=plan.context,  # so that another context gets everything
+            cluster_identifier=plan.identifier or plan.context,
             enable_secret_mutable=True,  # or a rotation deletes the Secret before it writes the new one
             upsert_existing_objects=plan.foreign is not None,  # only where someone has looked
             opts=pulumi.ResourceOptions(parent=parent),
@@ -68,8 +68,7 @@ class Cluster:
         return k8s.meta.v1.ObjectMetaArgs(**fields)
 
     def _options(self, opts: pulumi.ResourceOptions, after: Sequence[pulumi.Resource] = ()) -> pulumi.ResourceOptions:
-        """Two contexts may name one cluster, where deleting last would delete the replacement."""
-        return opts.merge(pulumi.ResourceOptions(provider=self._provider, depends_on=after, delete_before_replace=True))
+        return opts.merge(pulumi.ResourceOptions(provider=self.provider, depends_on=after))
 
 
 def _base64(text: str) -> str:

@@ -1,6 +1,6 @@
 """What a run finds out before its first resource, beyond the manifests and its peers."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from zonemesh import manifests as m
@@ -8,14 +8,13 @@ from zonemesh.deploy.cli import Cli
 from zonemesh.deploy.secrets import incoming_password, sources_of
 from zonemesh.deploy.workspace import Workspace
 from zonemesh.desired import upgrade
-from zonemesh.desired.cluster import MARK
 from zonemesh.desired.items import source_of
 from zonemesh.desired.names import OLD_SECRET
 from zonemesh.desired.plans import Mesh
 from zonemesh.desired.secrets import Sources
 from zonemesh.desired.stack_plan import Prepared, StackPlan
 from zonemesh.desired.stacks import Stack, is_split, own_zones
-from zonemesh.desired.state import State, provider_of
+from zonemesh.desired.state import State
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
 lazy from zonemesh.deploy import cluster
@@ -42,7 +41,8 @@ def check_owner(cli: Cli, estate: Estate, stack: Stack, state: State) -> None:
 def prepared(workspace: Workspace, running: str, work: StackPlan, config: Callable[[str], str | None]) -> Prepared:
     sources, faults = sources_of(workspace, work.estate, config), list[str]()
     work, missing, withheld = _despite_teams(work, sources, faults)
-    mesh = replace(work.mesh, foreign={zone: set(_foreign(work, zone, faults)) for zone in work.stack.zones})
+    plans = filter(None, map(work.mesh.cluster, work.stack.zones))
+    mesh = replace(work.mesh, clusters={plan.zone: cluster.surveyed(plan, work, faults) for plan in plans})
     secrets = replace(mesh.secrets(work.stack.places), sources=sources, missing=missing, withheld=withheld)
     if any(work.state.of_type(OLD_SECRET)):
         secrets = replace(secrets, inherited=(workspace.cli.state(running, decrypt=True) or State()).records)
@@ -78,25 +78,3 @@ def _despite_teams(work: StackPlan, sources: Sources, faults: list[str]) -> tupl
         rest = manifests.replace(one for one in manifests.all if source_of(one) not in dropped)
         work = replace(work, whole=Mesh.of(rest))
     return work, blocked, withheld
-
-
-def _foreign(work: StackPlan, zone: str, faults: list[str]) -> Iterator[str]:
-    """Of the zone's Kubernetes objects that the state lacks, those that are someone else's or cannot be read."""
-    if not (plan := work.mesh.cluster(zone)):
-        return
-    contexts: Mapping[str, str] = {r["urn"]: r.get("inputs", {}).get("context") for r in work.state.resources}
-    recorded = {r["id"] for r in work.state.resources if contexts.get(provider_of(r)) == plan.context}
-    names = sorted(
-        set(plan.objects(c for c in work.estate.topology.clients if c.zone == zone and not c.public_key)) - recorded
-    )
-    for index, name in enumerate(names):
-        try:
-            found = cluster.read(plan.context, name)
-        except Failure as failure:
-            faults.append(str(failure))
-            yield from names[index:]
-            return
-        if found and (found.metadata.annotations or {}).get(MARK) != plan.mark:
-            yield name
-            if "/" in name:
-                faults.append(f"Secret {name} in context {plan.context} was not made by zonemesh: delete or rename it")

@@ -20,6 +20,8 @@ class ClusterPlan:
     """The namespaces of the zone's RemoteOrganizations."""
     foreign: Collection[str] | None = None
     """Those of `objects` that exist and are not ours. None where nobody has looked."""
+    identifier: str | None = None
+    """Stays the same while the cluster does. Another one has everything written anew. Left out, the context."""
 
     @property
     def mark(self) -> str:

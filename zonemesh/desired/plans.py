@@ -86,8 +86,8 @@ class Mesh:
     """The IDs of the Keycloak objects that the state holds."""
     without_events: Collection[str] = ()
     """The zones that have no EventConfig in the manifests or in the state."""
-    foreign: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """By zone, the Kubernetes objects that exist and are not ours."""
+    clusters: Mapping[str, ClusterPlan] = field(default_factory=dict)
+    """By zone, the plan after a look at its cluster."""
     _shares: dict[str, dict[Owner, KongShare]] = field(default_factory=dict, repr=False, compare=False)
     _seen: dict[str, m.Secret] = field(default_factory=dict, repr=False, compare=False)
 
@@ -131,7 +131,7 @@ class Mesh:
             return None
         organizations = tuple(status.fields["namespace"] for status in self._statuses["RemoteOrganization", zone])
         environment = self.estate.topology.environment
-        return ClusterPlan(settings.kubernetes.context, environment, zone, organizations, self.foreign.get(zone))
+        return self.clusters.get(zone) or ClusterPlan(settings.kubernetes.context, environment, zone, organizations)
 
     def events(self, zone: str) -> EventsPlan:
         if not self.has_events(self._known(zone)):

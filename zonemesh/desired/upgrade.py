@@ -28,7 +28,7 @@ class Leftover:
     """Its type and name."""
     inputs: Mapping[str, Any]
     zone: str = ""
-    """Set for one of Keycloak's. It is marked as retained, and leaves the state in the next run."""
+    """Set for one of Keycloak's or Kubernetes'. It is marked as retained, and leaves the state in the next run."""
     unchanged: tuple[str, ...] = ()
 
 
@@ -58,7 +58,10 @@ def leftovers(state: State, zones: Collection[str], orders: Collection[Order]) -
             continue
         token, name, place = old["type"], name_of(old), (parent["type"], name_of(parent))
         zone = name.partition("/")[0]
-        if token.startswith("keycloak:") and not old.get("retainOnDelete") and zone in zones and name not in declared:
+        # Pods still mount a team's Secret from the zone's namespace.
+        mounted = token.startswith("kubernetes:") and parent["type"].endswith(":Application")
+        stays = mounted or (token.startswith("keycloak:") and name not in declared)
+        if stays and not old.get("retainOnDelete") and zone in zones:
             yield Leftover(token, name, place, {}, zone, tuple(old["inputs"]))
         elif old["urn"] in in_use and token.endswith(":horizon") and zone in zones:
             if ("Horizon", zone) not in servers:

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,14 +24,14 @@ def start(folder: Path, contexts: Collection[str]) -> None:
     kubeconfig.write_text(json.dumps(own | {"contexts": [own["contexts"][0] | {"name": name} for name in names]}))
 
 
-def api(kubeconfig: Path, context: str) -> http.Server:
-    """The cluster of a context. It reads only a kubeconfig of the sandbox's kind."""
-    config = json.loads(kubeconfig.read_bytes()) if kubeconfig.exists() else {"contexts": []}
-    if context not in (known["name"] for known in config["contexts"]):
-        raise Failure(f'context "{context}" does not exist; run `zonemesh sandbox up` again')
-    cluster, login = config["clusters"][0]["cluster"], f"Bearer {config['users'][0]['user']['token']}"
-    trusted = Path(cluster["certificate-authority"]).read_text()
-    return http.Server("Kubernetes", cluster["server"], ca_bundle=trusted, headers={"Authorization": login})
+def api(kubeconfigs: Iterable[Path], context: str) -> http.Server:
+    """The cluster of a context, from the first file that has it. It reads only files of the sandbox's kind."""
+    for config in (json.loads(file.read_bytes()) for file in kubeconfigs if file.exists()):
+        if context in (known["name"] for known in config["contexts"]):
+            cluster, login = config["clusters"][0]["cluster"], f"Bearer {config['users'][0]['user']['token']}"
+            trusted = Path(cluster["certificate-authority"]).read_text()
+            return http.Server("Kubernetes", cluster["server"], ca_bundle=trusted, headers={"Authorization": login})
+    raise Failure(f'context "{context}" does not exist; run `zonemesh sandbox up` again')
 
 
 def _start(server: Server) -> None:
@@ -43,7 +43,7 @@ def _start(server: Server) -> None:
 
     def is_ready() -> bool:
         with suppress(Failure):
-            return listens(port) and api(kubeconfig, "sandbox").request("GET", "/readyz").status == 200
+            return listens(port) and api([kubeconfig], "sandbox").request("GET", "/readyz").status == 200
         return False
 
     home.mkdir(parents=True, exist_ok=True)

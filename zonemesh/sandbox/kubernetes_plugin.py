@@ -32,7 +32,8 @@ class Kind(Resource):
     @cached_property
     def api(self) -> Server:
         """The input `kubeconfig` comes first and is one path, as for the official plugin."""
-        return cluster.api(Path(self.config.get("kubeconfig") or os.environ["KUBECONFIG"]), self.config["context"])
+        files = [one] if (one := self.config.get("kubeconfig")) else os.environ["KUBECONFIG"].split(os.pathsep)
+        return cluster.api(map(Path, files), self.config["context"])
 
     def check(self, inputs: Props, news: Props) -> Values:
         if unknown := news.keys() - {"apiVersion", "kind", "metadata", "data"}:
