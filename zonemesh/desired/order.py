@@ -1,11 +1,12 @@
-"""An order: all that one component wants one server to hold, as plain JSON.
+"""An order: all that one component wants one server to hold, as JSON.
 
 It is a reconciled resource's input, so the state has it and the plugins read it. They must start quickly, which is why
 this module imports none of the earlier stages.
 """
 
 import json
-from base64 import b64encode
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -85,12 +86,14 @@ class Order:
     @classmethod
     def of(cls, type: str, inputs: Mapping[str, Any]) -> Self:
         """From a resource's inputs."""
-        return cls(type, inputs["server"], **json.loads(inputs[BODY]))
+        return cls(type, inputs["server"], **json.loads(zlib.decompress(b64decode(inputs[BODY]))))
 
     @property
     def body(self) -> str:
+        """Compressed, since a file or bucket backend writes the whole state twice for each resource that changes."""
         names = "owner", "items", "sources", "singles", "elsewhere", "beside", "waiting", "needs"
-        return json.dumps({name: getattr(self, name) for name in names}, separators=(",", ":"))
+        text = json.dumps({name: getattr(self, name) for name in names}, separators=(",", ":"))
+        return b64encode(zlib.compress(text.encode())).decode()
 
     def items_at(self, server: Access) -> Mapping[str, Any]:
         """None once the address has changed, since another server may answer there."""

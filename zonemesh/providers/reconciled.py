@@ -50,7 +50,7 @@ class Reconciled(Resource):
     token: str
 
     def check(self, inputs: Props, news: Props) -> None:
-        self.run.note(self.token, news, json.loads(news[BODY])["owner"] if _is_known(news) else "")
+        self.run.note(self.token, news, Order.of(self.token, news).owner if _is_known(news) else "")
 
     def diff(self, olds: Props, inputs: Props, news: Props) -> Changes:
         found: dict[tuple[str, ...], Any] = dict(changes(inputs, news))
@@ -149,7 +149,7 @@ class Reconciled(Resource):
 
     def _has_ids(self, news: Values) -> bool:
         """The platform's own realms and clients are imported by these."""
-        return self.token in (REALMS, CLIENTS) and json.loads(news[BODY])["owner"] != "workloads"
+        return self.token in (REALMS, CLIENTS) and Order.of(self.token, news).owner != "workloads"
 
 
 @dataclass
