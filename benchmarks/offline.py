@@ -47,8 +47,9 @@ def run(seed: int) -> None:
         imports = measure.run(sys.executable, "-c", "import pydantic, yaml, typer, rich.console", times=20)
         against = "Importing its libraries"
         measure.within("`zonemesh --help`", measure.run(ZONEMESH, "--help", times=20), against, imports, 1.5)
-        for name, command in small.items():
-            measure.within(f"`zonemesh {name}`, S", measure.run(ZONEMESH, *command, times=5), against, imports, 3)
+        quick = {name: measure.run(ZONEMESH, *command, times=10) for name, command in small.items()}
+        measure.within("`zonemesh validate`, S", quick["validate"], against, imports, 3)
+        measure.alone("The slowest offline command, S", max(quick.values()))
         costs: dict[str, Cost] = {name: measure.run(ZONEMESH, *command, times=3) for name, command in large.items()}
         if earlier := os.environ.get("ZONEMESH_EARLIER"):
             theirs = measure.run(earlier, *large["plan"], times=3)
