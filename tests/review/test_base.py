@@ -8,6 +8,7 @@ from dataclasses import fields
 import pytest
 
 from tests import estates as e
+from tests.topology.scene import dataplanes
 from zonemesh import manifests as m
 from zonemesh.errors import Invalid
 from zonemesh.estate import derive
@@ -60,3 +61,15 @@ def test_it_equals_the_base_that_is_derived_in_full(seed):
                 map(id, head.topology.routes)
             )
     assert shared or seed % 2
+
+
+def test_a_decision_that_follows_a_subscription_from_another_api_counts():
+    scene = dataplanes()
+    offers = [scene.of(scene.provider, e.api_exposure, path) for path in ("/old", "/new")]
+    till = scene.application("till", "shop", "dp3")
+    use = scene.of(till, e.api_subscription, "/new")
+    scene.add(e.approval(use, e.decision(e.api_subscription(till, "/old"), "Suspend")), "logistics")
+    base = scene.build().estate
+    scene.remove(offers[0])
+    head = scene.build().estate
+    assert "starts: `shop--till`" in str(compare(derive_beside(base.manifests, head), head).careful)
