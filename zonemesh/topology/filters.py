@@ -59,6 +59,10 @@ class Filter:
                 elif verdict.state == "unknown" and response.mode == "Exclude" and len(steps) > 1:
                     fix = "use Include, or declare the field in the EventType's schema"
                     self.doubts.append((at, "if this path runs through an array, the field is delivered", fix))
+        others = fields.look_up(self._schema, ()).types - {"object", "null"}
+        if others and response.mode == "Exclude" and self.paths and not self.misfits:
+            message = f"the schema allows data of type {min(others)}, and Exclude stops such an event for everyone"
+            self.misfits.append((path, message, "use Include"))
 
     def _read(self, steps: list[Step], path: str) -> frozenset[str]:
         """The schema's types of a field that the selection looks at."""

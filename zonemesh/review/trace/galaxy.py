@@ -2,23 +2,44 @@
 
 import json
 import operator
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from zonemesh.topology import fields, patterns
+from zonemesh.errors import Failure
+from zonemesh.topology import Subscription, fields, patterns
 from zonemesh.topology.expressions import INT, LONG, ORDERS, Node
 
 _MISSING: Any = object()
 _LONGEST_DOUBLE = 18
+_JSON = re.compile(r"application/([a-z0-9]+\+)?json", re.IGNORECASE)
 _SIGNS = {"==": "eq", "!=": "ne"} | {sign: name for name, sign in ORDERS.items()}
 
 
 class Fate(NamedTuple):
     dropped_by: str | None
     data: Any = None
+
+
+def fate_among(event: Mapping[str, Any], subscription: Mapping[str, Any], everyone: Iterable[Subscription]) -> Fate:
+    """Raises Failure if one subscription's filter makes Galaxy drop the event for all."""
+    data = _json_in(event)
+    for other in () if isinstance(data, dict) else everyone:
+        if (told := other.payload["spec"]["subscription"])["type"] == subscription["type"]:
+            fate_of(data, told)
+    fate = fate_of(data, subscription)
+    return Fate(None, event.get("data")) if not fate.dropped_by and fate.data is data else fate
+
+
+def _json_in(event: Mapping[str, Any]) -> Any:
+    data, media_type = event.get("data"), str(event.get("datacontenttype") or "application/json")
+    with suppress(ValueError, RecursionError):
+        if _JSON.match(media_type.strip()):
+            return json.loads(data) if isinstance(data, str) else data
+    return None
 
 
 def fate_of(data: Any, subscription: Mapping[str, Any]) -> Fate:
@@ -28,7 +49,12 @@ def fate_of(data: Any, subscription: Mapping[str, Any]) -> Fate:
             if data is None or not _selects(trigger, data):
                 return Fate(name)
             if paths := trigger.get("responseFilter"):
-                data = _cut(data, [path.split(".") for path in paths], trigger["responseFilterMode"] == "INCLUDE")
+                if not (include := trigger["responseFilterMode"] == "INCLUDE") and not isinstance(data, dict):
+                    why = (
+                        f"its data is no object, and Exclude in the {name} of {subscription['subscriberId']} needs one"
+                    )
+                    raise Failure(f"Horizon delivers this event to nobody: {why}; give the EventType a schema")
+                data = _cut(data, [path.split(".") for path in paths], include)
     return Fate(None, data)
 
 
