@@ -32,12 +32,14 @@ class Gateway:
     ) -> None:
         self._servers, self._access, self._parent = servers, access, parent
         self._after = after
+        self._made: list[pulumi.CustomResource] = []
         self.connection = servers.connection(access, pulumi.ResourceOptions(parent=parent), after)
 
     def write(self, share: KongShare, parent: pulumi.Resource) -> list[pulumi.CustomResource]:
-        """The reconciled resource comes last in the list."""
+        """The large resource comes after the small ones, since a file backend writes the whole state for each."""
+        self._made += (singles := list(self._singles(share, parent)))
         opts = pulumi.ResourceOptions(parent=parent, depends_on=self.connection)
-        return [*self._singles(share, parent), self._servers.reconciled(share.rest, opts, self._after)]
+        return [*singles, self._servers.reconciled(share.rest, opts, [*self._after, *self._made])]
 
     @cached_property
     def _provider(self) -> pulumi.ProviderResource:

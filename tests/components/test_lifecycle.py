@@ -11,7 +11,7 @@ from zonemesh.sandbox.serving import Fault
 SSE = "sse--com-acme-parcel-shipped-v2"
 BACKEND = {
     "admin": {"url": "https://horizon-config.dataplane3.example.com"},
-    "publishEventUrl": "http://starlight.horizon.svc.cluster.local/v1/dev/events",
+    "publishEventUrl": "http://starlight.horizon.svc.cluster.local/v1/default/events",
     "serverSendEventUrl": "http://pulsar.horizon.svc.cluster.local/v1/dev/sse",
     "voyagerApiUrl": "http://voyager.horizon.svc.cluster.local",
 }
@@ -62,6 +62,7 @@ def test_zones_come_change_and_go(rig):
     with specs(rig, "zones/dataplane3.yaml") as spec:
         del spec["EventConfig"]["proxy"]
         spec["EventConfig"]["local"] = BACKEND
+        spec["EventConfig"]["overwriteEnvironmentName"] = "default"
     rig.pulumi("up", "--yes", "--skip-preview")
     assert "dataplane2-ai--zone-health" in routes(rig, "dataplane2", "ai")
     assert {"dataplane2-standard--team", "dataplane2-standard--team-dev--certs"} <= routes(rig, "dataplane2")

@@ -1,7 +1,7 @@
 """The plugin that lets the subscriptions of release 0.1.0, which were resources of their own, leave a state."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from zonemesh.desired.names import OLD_SUBSCRIPTION, SUBSCRIPTIONS
@@ -23,7 +23,9 @@ class Old(Resource):
         config, item = self.config, f"subscription of {olds['subscriberId']} to {olds['type']}"
         access: Any = {**config, "kind": "Horizon", "login": "client", "secret": "", "clientSecret": None}
         login = Record(value=config["clientSecret"], previous="", made=0, labels=[], terms={})
-        horizon = _SESSIONS.reconciler(Order(SUBSCRIPTIONS, access, "workloads", {}), {"": login})
+        terms = {key: olds[key] for key in ("subscriptionId", "subscriberId", "type")}
+        before = Order(SUBSCRIPTIONS, access, "workloads", {item: {"subscription": terms}})
+        horizon = _SESSIONS.reconciler(replace(before, items={}), {"": login}, before)
         horizon.apply(step for step in horizon.steps() if step.item == item)
 
 
