@@ -55,6 +55,8 @@ async def program() -> Mapping[str, Any]:
 async def prepare(source: Path | m.Manifests, stack_name: str | None = None) -> Prepared:
     """What the running stack should hold. Raises `Failure` for a run that must not go ahead."""
     workspace = Workspace(Path.cwd(), Path.cwd(), SURROUNDINGS.get(), pulumi.get_organization())
+    if root := pulumi.runtime.get_root_resource():
+        await root.urn.future()  # On a file backend, the state cannot be read while this is written to it.
     reading = asyncio.get_running_loop().run_in_executor(None, workspace.cli.state, pulumi.get_stack())
     declared = source if isinstance(source, m.Manifests) else m.load(source)
     state = await reading or State()

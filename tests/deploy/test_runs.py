@@ -41,6 +41,7 @@ def test_both_layouts_deploy_the_same_and_the_state_moves_between_them(rig):
         return kongs(rig), subscriptions(rig, "z1"), writes(rig), secret, rig.outputs()
 
     sketched().write(rig.folder)
+    rig.pulumi("config", "set", label := "applications/shop--till/clientSecret.rotation", "rotate:1", stack="dev.z2")
     assert {stack: one["runs"] for stack, one in up(rig).items()} == {"dev.z1": 1, "dev.z2": 1, "dev": 1}
     assert subscriptions(rig, "z1").keys() == BOTH
     split = installed()
@@ -52,9 +53,11 @@ def test_both_layouts_deploy_the_same_and_the_state_moves_between_them(rig):
         assert "zonemesh move" in rig.zonemesh("up", rig.folder, "--yes", check=False).output
         if layout == "single":
             assert all("zonemesh move" in plain(rig, stack, check=False).output for stack in ("dev", "dev.z2"))
+            assert rig.outputs() == split[-1]
         rig.zonemesh("move", rig.folder, "--yes")
         assert not any(outcome["changes"] for outcome in up(rig).values())
         assert installed() == split
+    assert rig.pulumi("config", "get", label).stdout == "rotate:1\n"
 
     rig.zonemesh("destroy", rig.folder, "--yes")
     assert not any(rows for kong in kongs(rig).values() for rows in kong.values())
@@ -77,7 +80,7 @@ def test_a_silent_peer_costs_nothing_and_holds_up_no_withdrawal(rig):
     checkpoint.write_text("{")
     sketch.subscriber("kiosk", "z2").without("cart").write(rig.folder)
     assert "--without z2" in up(rig, "--zone", "z1", check=False)["dev.z1"]["error"]
-    up(rig, "--zone", "z1", "--without", "z2")
+    assert "zone z2 was not read" in rig.zonemesh("up", rig.folder, "--yes", "--zone", "z1", "--without", "z2").stderr
     assert (subscriptions(rig, "z1").keys(), kongs(rig)["z2"]) == ({"shop--till"}, before)
     checkpoint.write_bytes(intact)
 
@@ -119,6 +122,12 @@ def test_in_one_stack_a_secret_follows_its_application_and_a_dead_zone_holds_up_
     assert subscriptions(rig, "z1").keys() == {"shop--till"}
     assert "shop--cart" not in callers(rig, "z1")
     assert rig.keycloak("z1").client("dev", "shop--cart") is None
+
+    sketch.without("z2", "z3", "till", "kiosk").write(rig.folder)
+    for zone in ("z2", "z3"):
+        rig.zonemesh("forget", rig.folder, zone, "--yes")
+    up(rig)
+    assert (rig.outputs()["zones"].keys(), subscriptions(rig, "z1")) == ({"z1"}, {})
 
 
 def test_two_repositories_mesh_and_a_suspension_is_not_in_force_before_the_partner_deploys(rig):

@@ -89,7 +89,7 @@ def test_a_sandbox_deploys_follows_edits_grows_and_goes(project, tmp_path):
     assert httpx.get(f"{first['kongs']['west-standard']}/routes", trust_env=False).status_code == 401
 
     (project / "stacks/dev/edge.yaml").write_text(outside_gateway("edge"))
-    assert "orders" in inside("pulumi preview").stdout
+    assert "orders" in inside("pulumi preview --diff").stdout
     shell("zonemesh sandbox up stacks/dev")
     second = json.loads(table.read_text())
     assert second["keycloaks"]["west"] == first["keycloaks"]["west"]

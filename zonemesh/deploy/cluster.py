@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from functools import cache
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from typing import Any
 
 import yaml
@@ -55,7 +55,7 @@ def _is_in(context: str, recorded: Resource) -> bool:
 @cache
 def read(context: str, name: str) -> Any:
     """A namespace, or a Secret as `<namespace>/<name>`. None where it does not exist."""
-    if not find_spec("kubernetes"):
+    if not any(distributions(name="kubernetes")):
         raise Failure("a zone with a cluster needs zonemesh's extra `kubernetes`: install zonemesh[kubernetes]")
     namespace, _, secret = name.partition("/")
     place = f"{'Secret' if secret else 'namespace'} {name} in Kubernetes context {context}"

@@ -86,6 +86,8 @@ class Runs:
     def up(self) -> None:
         running: dict[Future[None], StackPlan] = {}
         with ThreadPoolExecutor(PARALLEL) as pool:
+            # All are made first: to tell that one is missing, a program would read the others while they are written.
+            list(pool.map(self._create, [plan.stack.name for plan in self._due()]))
             while (due := self._due()) or running:
                 for plan in self._next(due, list(running.values()))[: PARALLEL - len(running)]:
                     self._held_back[plan.stack.name] = {one.id for one in plan.waiting}
@@ -144,6 +146,13 @@ class Runs:
         ready = [plan for plan in free if not receivers(plan)]
         return list(_apart(ready if ready or active else free or [p for p in due if not p.stack.is_root], active))
 
+    def _create(self, name: str) -> None:
+        try:
+            if self.stacks.reader.state(name) is None:
+                self.stacks.workspace.cli.create(name, self.secrets_provider)
+        except Failure as failure:
+            self._end(name, str(failure))
+
     def _each(self, stacks: list[Stack], action: Callable[[Engine], None]) -> None:
         with ThreadPoolExecutor(PARALLEL) as pool:
             for stack, future in [(stack, self._start(pool, stack, action)) for stack in stacks]:
@@ -154,13 +163,10 @@ class Runs:
         outcome.result = "running"
         outcome.runs += 1
         self.on_change(stack.name)
-        missing = self.stacks.reader.state(stack.name) is None
 
         def run() -> None:
             started = time.monotonic()
             try:
-                if missing:
-                    workspace.cli.create(stack.name, self.secrets_provider)
                 action(Engine(workspace, stack.name, self.env, outcome.changes, outcome.warnings))
             finally:
                 outcome.seconds += time.monotonic() - started

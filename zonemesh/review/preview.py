@@ -6,7 +6,7 @@ from typing import Any
 from zonemesh import manifests as m
 from zonemesh.desired.items import properties_of
 from zonemesh.desired.names import RECONCILED, SECRETS
-from zonemesh.desired.order import Order
+from zonemesh.desired.order import Order, secrets_in
 from zonemesh.entities import Encoded, Estate
 from zonemesh.review import concerns, graph
 from zonemesh.review.changes import Change, Key, Op, inventory
@@ -35,17 +35,17 @@ def report(steps: Iterable[Step], estate: Estate, notes: Sequence[str] = (), *, 
     steps = [step for step in steps if step["op"] in _OPS]
     before: dict[Key, Any] = {}
     after: dict[Key, Any] = {}
-    others, rotations = [], list[concerns.Concern]()
+    kept = (step for step in steps if (step["type"], step["op"]) == (SECRETS, "update"))
+    others, renewed = [], {path: how for step in kept for path, how in _renewed(step)}
     for step in steps:
-        old, new = (dict(_held(step["type"], step[side])) for side in ("old", "new"))
+        old, new = dict(_held(step["type"], step["old"], {})), dict(_held(step["type"], step["new"], renewed))
         before, after = before | old, after | ({} if step["op"] == "delete" else new)
-        if step["type"] == SECRETS and step["op"] == "update":
-            rotations += _rotations(step)
         if step["type"] not in RECONCILED or (step["op"] == "update" and old == new):
             others.append((_OPS[step["op"]], step["type"], step["name"]))
     origins = {key: origin for key, (_, origin) in inventory(estate).items()}
     differing = (key for key in sorted(before.keys() | after.keys()) if before.get(key) != after.get(key))
     changes = [Change(key, before.get(key), after.get(key), origins.get(key)) for key in differing]
+    rotations = (concerns.Concern("secret", f"{quoted(path)} {how}") for path, how in renewed.items())
     found = [*concerns.of_entities(changes, estate), *rotations, *concerns.blocked(None, estate)]
     stacks, environment = sorted({step["stack"] for step in steps}), estate.topology.environment
     picture = graph.mesh(estate)
@@ -54,16 +54,16 @@ def report(steps: Iterable[Step], estate: Estate, notes: Sequence[str] = (), *, 
     )
 
 
-def _rotations(step: Step) -> Iterator[concerns.Concern]:
+def _renewed(step: Step) -> Iterator[tuple[str, str]]:
     old, new = step["old"]["holds"], step["new"]["holds"]
     for path in sorted(old.keys() & new.keys()):
         if set(new[path].split("; ")[1:]) - set(old[path].split("; ")):
-            yield concerns.Concern("secret", f"{quoted(path)} rotates")
+            yield path, "rotates"
         elif new[path].startswith("given") and any(f'"{path}"' in one and "given" in one for one in step["paths"]):
-            yield concerns.Concern("secret", f"{quoted(path)} gets another value")
+            yield path, "gets another value"
 
 
-def _held(token: str, inputs: Step) -> Iterator[tuple[Key, Any]]:
+def _held(token: str, inputs: Step, renewed: Mapping[str, str]) -> Iterator[tuple[Key, Any]]:
     """As `plan` has them."""
     if token not in RECONCILED or not inputs:
         return
@@ -72,7 +72,8 @@ def _held(token: str, inputs: Step) -> Iterator[tuple[Key, Any]]:
     for item, body in order.items.items():
         noun, _, name = item.partition(" ")
         if noun in ("realm", "client"):
-            yield Key(zone, "", f"{noun}s", name), {key: value for key, value in body.items() if key != "secret"}
+            secret = next(map(renewed.get, secrets_in(body)), None)
+            yield Key(zone, "", f"{noun}s", name), body | {"secret": secret}
         elif noun == "subscription" and item not in order.waiting:
             yield Key(zone, "", "subscriptions", body["subscription"]["subscriptionId"]), properties_of(body)
         for kind, entities in body.items() if noun in ("route", "consumer") else ():

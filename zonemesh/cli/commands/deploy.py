@@ -17,7 +17,7 @@ from zonemesh.errors import Failure
 lazy from zonemesh.audit.verify import quick
 lazy from zonemesh.cli.progress import showing, summary, summary_json
 lazy from zonemesh.deploy.environment import Stacks
-lazy from zonemesh.deploy.peers import WITHOUT
+lazy from zonemesh.deploy.peers import WITHOUT, left_out
 lazy from zonemesh.deploy.runs import Runs
 lazy from zonemesh.desired.pending import still_open
 lazy from zonemesh.desired.refusals import CONFIRM
@@ -95,7 +95,8 @@ def up(
             notes.append(f"zone {name} has left the manifests but is still deployed: {fix}")
     if blocked := sum(not status.ready for status in stacks.estate.topology.statuses):
         notes.append(f"{blocked} blocked and not deployed; `zonemesh status {folder}` says why")
-    _finish(runs, as_json, notes, list(_not_in_force(runs)))
+    not_in_force = list(_not_in_force(runs, notes))
+    _finish(runs, as_json, notes, not_in_force)
 
 
 def destroy(folder: Folder, yes: Yes = False, zone: OneZone = None, as_json: AsJson = False) -> None:
@@ -131,13 +132,17 @@ def _changed_zones(runs: Runs) -> Iterator[str]:
             yield from () if state.is_of_own_program else stack.zones
 
 
-def _not_in_force(runs: Runs) -> Iterator[str]:
+def _not_in_force(runs: Runs, notes: list[str]) -> Iterator[str]:
     """The access that the manifests take away, and that a partner, or a stack that failed or did not run, gives."""
     yield from (lag.message for lag in runs.stacks.estate.topology.lags)
+    unread = [f"zone {zone}" for zone in sorted(left_out())]
     for stack in runs.stacks.chosen():
         if stack.name not in runs.outcomes or runs.outcomes[stack.name].error:
-            with suppress(Failure):
+            try:
                 yield from still_open(stack.name, runs.stacks.pending(stack))
+            except Failure:
+                unread.append(f"stack {stack.name}")
+    notes += (f"{one} was not read, so it may still give access that the manifests take away" for one in unread)
 
 
 def _preview(runs: Runs, form: str) -> bool:
