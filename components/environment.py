@@ -47,22 +47,24 @@ class Environment(pulumi.ComponentResource):
         self.zones, self.event_configs, self.workloads = zones, events, workloads = {}, {}, {}
         parents: dict[tuple[str, str], pulumi.Resource] = {}
         routes: list[pulumi.CustomResource] = []
+        realms: list[pulumi.Resource] = []
         secrets = Secrets(name, kept, given, child()) if kept.secrets else None
         for zone in stack.zones:
             assert secrets
             parents[ZONE, zone] = zones[zone] = Zone(zone, ZoneArgs(mesh.zone(zone), secrets=secrets), child())
+            realms.append(zones[zone].realms)
             if mesh.has_events(zone):
                 events[zone] = EventConfig(zone, EventConfigArgs(mesh.events(zone), zones[zone]), child())
                 parents[EVENT_CONFIG, zone] = events[zone]
                 routes += events[zone].routes
-            teams = WorkloadsArgs(mesh.workloads(zone), zones[zone], events.get(zone), carriers=routes)
+            teams = WorkloadsArgs(mesh.workloads(zone), zones[zone], events.get(zone), routes, realms)
             workloads[zone] = Workloads(zone, teams, child())
             routes += workloads[zone].routes
         for order in mesh.orders([None] if stack.is_root else []):
             assert secrets
             parent = pulumi.ComponentResource(GATEWAY, gateway := order.server["gateway"], {}, child())
             parents[GATEWAY, gateway] = parent
-            routes += Gateway(Servers(secrets), order.server, parent).write(KongShare((), order), parent)
+            routes += Gateway(Servers(secrets), order.server, parent).write(KongShare((), order), parent, realms)
             parent.register_outputs({})
 
         for old in prepared.leftovers:

@@ -1,9 +1,10 @@
 """One Kong: the way into it, and each component's entities there."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import version
+from itertools import chain
 
 import pulumi
 import pulumi_kong as kong
@@ -35,11 +36,17 @@ class Gateway:
         self._made: list[pulumi.CustomResource] = []
         self.connection = servers.connection(access, pulumi.ResourceOptions(parent=parent), after)
 
-    def write(self, share: KongShare, parent: pulumi.Resource) -> list[pulumi.CustomResource]:
-        """The large resource comes after the small ones, since a file backend writes the whole state for each."""
+    def write(
+        self, share: KongShare, parent: pulumi.Resource, realms: Iterable[pulumi.Resource] = ()
+    ) -> list[pulumi.CustomResource]:
+        """The large resource comes after the small ones, since a file backend writes the whole state for each.
+
+        Where it copies keys, it also waits for `realms`.
+        """
         self._made += (singles := list(self._singles(share, parent)))
+        keys = realms if any("jwts" in item for item in share.rest.items.values()) else ()
         opts = pulumi.ResourceOptions(parent=parent, depends_on=self.connection)
-        return [*singles, self._servers.reconciled(share.rest, opts, [*self._after, *self._made])]
+        return [*singles, self._servers.reconciled(share.rest, opts, chain(self._after, self._made, keys))]
 
     @cached_property
     def _provider(self) -> pulumi.ProviderResource:

@@ -24,6 +24,8 @@ class WorkloadsArgs:
     """Needed where the zone runs Horizon."""
     carriers: Sequence[pulumi.Resource] | None = None
     """Other zones' routes, which new subscriptions then wait for. The list may be filled after this is made."""
+    realms: Sequence[pulumi.Resource] = ()
+    """Other zones' `realms`, whose keys a stock Kong needs. This list, too, may be filled later."""
 
 
 class Workloads(pulumi.ComponentResource):
@@ -38,7 +40,8 @@ class Workloads(pulumi.ComponentResource):
         super().__init__(WORKLOADS, name, {"zone": plan.zone}, opts)
 
         self.clients = servers.reconciled(plan.keycloak, pulumi.ResourceOptions(parent=self, depends_on=zone.realms))
-        self.routes = [one for short, share in plan.gateways.items() for one in zone.gateways[short].write(share, self)]
+        writes = (zone.gateways[short].write(share, self, args.realms) for short, share in plan.gateways.items())
+        self.routes = [one for some in writes for one in some]
         made = [self.clients, *self.routes]
         if zone.cluster:
             made += zone.cluster.credentials(plan.clients, self.clients, self)

@@ -4,7 +4,7 @@ import re
 import subprocess
 import time
 
-from zonemesh.sandbox.tour import tour
+from zonemesh.cli.tour import tour
 
 REAL_KONG = bool(os.environ.get("ZONEMESH_TEST_KONG"))
 

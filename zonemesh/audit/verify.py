@@ -127,7 +127,7 @@ class _Prober:
         for realm in self.topology.realms:
             if realm.zone == zone.name:
                 yield Result(zone.name, "discovery", f"realm {realm.name}"), partial(self.discovery, zone, realm.issuer)
-        for issuer in sorted({preset.links.gateway_lms_issuer for preset in zone.presets}):
+        for issuer in sorted({p.links.gateway_lms_issuer for p in zone.presets if self.estate.runtime.signs}):
             yield Result(zone.name, "LMS issuer", issuer), partial(self.lms_issuer, issuer)
 
     def health(self, url: str) -> None:
@@ -195,10 +195,12 @@ class _Prober:
                 Result(zone or route.gateway, "protection", route.name),
                 partial(self.protection, route, spec.security),
             )
+            if spec.security.m2m and spec.security.m2m.claims:
+                yield Result(zone or route.gateway, "audience", route.name), _audience
 
     def protection(self, route: GatewayRoute, security: m.RouteSecurity) -> None:
         """Each call is sent only once the one before was refused, so an open route gets no token."""
-        url, zone = self.address(route), self.topology.gateways[route.gateway].zone
+        url, zone, runtime = self.address(route), self.topology.gateways[route.gateway].zone, self.estate.runtime
         if (reply := self.call(url)).status != 401:
             missing = reply.status == 404 and "no Route matched" in _said(reply)
             what = "Kong has no such route" if missing else "a call without a token is not refused"
@@ -208,8 +210,8 @@ class _Prober:
         own = [self.topology.zones[zone].api.links.internal_issuer] if zone else []
         stranger = next(i for i in (*own, "https://untrusted.invalid") if i not in security.trusted_issuers)
         reply = self.call(url, token=unsigned({"iss": stranger, "azp": "zonemesh-verify"}))
-        if _said(reply) != "401 Token issuer not allowed":
-            cause = f"jwt-keycloak is gone or trusts {stranger}: a token in its name gave {_said(reply)}"
+        if _said(reply) != f"401 {runtime.stranger}":
+            cause = f"{runtime.token_plugin} is gone or trusts {stranger}: a token in its name gave {_said(reply)}"
             raise _Failed(cause, self.restore)
         allowed = {*security.default_consumers, *(consume.spec.consumer_name for consume in route.direct)}
         for (issuer, client), (home, token) in () if security.disable_access_control else self.tokens.items():
@@ -236,6 +238,11 @@ class _Prober:
         if not origins or not paths:
             raise _Failed("the manifests give it no plain hostname and path", "add one, or call it yourself", "skipped")
         return origins[0] + paths[0]
+
+
+def _audience() -> None:
+    cause = "only its backend sees the token, and Jumper 4.12.2 leaves a declared audience out of it"
+    raise _Failed(cause, "run Jumper 5 (chart 10); 4.12.3 to 4.14 cannot make calls across zones", "skipped")
 
 
 def _outcome(probe: _Probe) -> Result:

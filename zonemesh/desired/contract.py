@@ -23,6 +23,8 @@ class Contract(TypedDict, closed=True):
     zone: str
     manifests: Any
     """One JSON text as a stack exports it, which Pulumi stores many times faster, and a list once it is `opened`."""
+    runtime: NotRequired[str]
+    """Left out, `jumper`."""
     ready: Facts
     granted: NotRequired[list[str]]
     """The access that the zone's servers may give."""
@@ -81,6 +83,7 @@ class Serving:
             "environment": self._topology.environment,
             "zone": zone,
             "manifests": json.dumps(m.contract_documents(self._estate.manifests, zone), separators=(",", ":")),
+            "runtime": self._estate.manifests.settings.runtime,
             "ready": self.served(zone),
             "granted": granted(self._topology, zone),
         }

@@ -10,7 +10,7 @@ lazy from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 
 from zonemesh import manifests as m
 from zonemesh.desired.order import Access, encoded, route_of, secret_at
-from zonemesh.entities import Encoded, Entity, Estate
+from zonemesh.entities import Encoded, Entity, Estate, Runtime
 from zonemesh.topology import Backend, Client, Gateway, Realm, ResolvedZone, Subscription
 
 _TRIGGERS = ("trigger", "publisherTrigger")
@@ -30,6 +30,14 @@ def kong_access(estate: Estate, gateway: Gateway) -> Access:
     admin, settings = gateway.spec.admin, estate.manifests.settings
     access = _access(estate, "Kong", gateway.zone or "", admin.url, "client", admin.client_secret)
     access["gateway"] = gateway.name
+    entities, zones = estate.kong[gateway.name], estate.topology.zones.values()
+    used = {entity.body["name"] for entity in entities if entity.kind == "plugins"}
+    used |= {"jwt" for entity in entities if entity.kind == "jwts"}
+    access["plugins"] = sorted(used | (estate.runtime.needs(gateway) if gateway.zone else set()))
+    # Asked for before the first subscription needs it, so that no team's change can hold up a Kong.
+    peers = (zone.api.links.gateway_url for zone in zones if zone.name != gateway.zone)
+    if not estate.runtime.signs and any(url.startswith("https:") for url in peers):
+        access["verifies"] = True
     if settings.settle_time:
         access["settleTime"] = settings.settle_time.seconds
     match next((entry for entry in settings.gateways if entry.name == gateway.name), None):
@@ -69,12 +77,13 @@ def policy_of(client: Client, realms: Iterable[Realm]) -> dict[str, int] | None:
     return periods_of(rotation) | ({} if client.origin.kind == "Application" else {"lifetime": 0})
 
 
-def wanted_realm(realm: Realm) -> dict[str, Any]:
+def wanted_realm(realm: Realm, runtime: Runtime) -> dict[str, Any]:
     wanted = {
         "realm": realm.name,
         "claims": dict(realm.claims),
         "frontendUrl": realm.frontend_url,
         "rotation": realm.rotation and periods_of(realm.rotation),
+        "twoKeys": bool(runtime.caller("", realm.issuer)),
     }
     return {key: value for key, value in wanted.items() if value}
 
@@ -88,8 +97,9 @@ def client_name(zone: str, wanted: Mapping[str, Any]) -> str:
     return "/".join([zone, quote(wanted["realm"], safe=""), quote(wanted["clientId"], safe="")])
 
 
-def wanted_client(client: Client, realms: Iterable[Realm]) -> dict[str, Any]:
+def wanted_client(client: Client, realms: Iterable[Realm], runtime: Runtime) -> dict[str, Any]:
     """All in which one client differs from another."""
+    realm = next((realm for realm in realms if realm.name == client.realm), None)
     wanted = {
         "realm": client.realm,
         "clientId": client.client_id,
@@ -97,7 +107,8 @@ def wanted_client(client: Client, realms: Iterable[Realm]) -> dict[str, Any]:
         "key": client.public_key and _as_jwk(client.public_key),
         "webOrigins": sorted(client.web_origins),
         # A realm that is not ours has no claims scope, and Horizon needs the claim `clientId`.
-        "ownClaim": all(realm.name != client.realm for realm in realms),
+        "ownClaim": not realm,
+        "caller": realm and runtime.caller(client.client_id, realm.issuer),
     }
     return {key: value for key, value in wanted.items() if value}
 
@@ -120,9 +131,9 @@ def properties_of(spec: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def entity_item(entity: Entity) -> str:
-    """A route has its service, plugins and upstream with it, and a consumer its group and plugins."""
+    """A route has its service, plugins and upstream with it, and a consumer its group, keys and plugins."""
     first = entity.key.partition("/")[0]
-    if entity.kind in ("consumers", "acls") or not first:
+    if entity.kind in ("consumers", "acls", "jwts") or not first:
         return f"consumer {entity.body.get('consumer') or entity.key}"
     return f"route {entity.body.get('service') or (route_of(first) if entity.kind != 'services' else entity.key)}"
 

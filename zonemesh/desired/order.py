@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, Literal, NotRequired, Self, TypedDict
 
 from zonemesh.desired.names import Owner
+from zonemesh.stock_kong import UPSTREAM_SUFFIX, basic_entry
 
 MARK_TAG, OWNER_TAG = "zonemesh:", "zonemesh-owner:"
 """How our two tags in Kong begin. One names the environment and the zone, the other the component and the gateway."""
@@ -38,6 +39,10 @@ class Access(TypedDict, closed=True):
     caBundle: NotRequired[str]
     gateway: NotRequired[str]
     settleTime: NotRequired[float]
+    plugins: NotRequired[list[str]]
+    """Those that a Kong must have."""
+    verifies: NotRequired[bool]
+    """A Kong must have authorities by which it verifies other zones."""
 
 
 class Terms(TypedDict, closed=True):
@@ -126,6 +131,7 @@ def mark_of(server: Access) -> str:
 
 def route_of(upstream: str) -> str:
     """An upstream has its route's name, in Punycode where that is no hostname."""
+    upstream = upstream.removesuffix(UPSTREAM_SUFFIX)
     return upstream[3:].encode().decode("punycode", "replace") if upstream.startswith("xn_") else upstream
 
 
@@ -165,6 +171,8 @@ def filled(value: Any, records: Records) -> Any:
             return {key: filled(member, records) if member else member for key, member in value.items()}
         case [None, str(path)]:
             return records[path]["value"]
+        case [None, "Authorization", login]:
+            return basic_entry(filled(login, records))
         case [None, str(header), content]:
             text = json.dumps(filled(content, records), separators=(",", ":"), ensure_ascii=False)
             return f"{header}:{b64encode(text.encode()).decode()}"

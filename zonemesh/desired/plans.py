@@ -81,7 +81,7 @@ class Mesh:
 
     estate: Estate
     waiting: Collection[str] = ()
-    """The IDs of the subscriptions whose subscriber's zone does not serve its side yet."""
+    """The IDs of the subscriptions, and the items of the callers, whose zone does not serve its side yet."""
     recorded: Collection[str] = ()
     """The IDs of the Keycloak objects that the state holds."""
     without_events: Collection[str] = ()
@@ -189,10 +189,10 @@ class Mesh:
         yield from (secret for settings in self.estate.manifests.of(m.Settings) for _, secret in settings.secrets())
 
     def _keycloak(self, zone: str, owner: Owner) -> Order:
-        realms, clients = self._realms(zone), self._clients[zone, owner]
-        held = {f"realm {realm.name}": items.wanted_realm(realm) for realm in realms if owner == "zone"}
+        realms, clients, runtime = self._realms(zone), self._clients[zone, owner], self.estate.runtime
+        held = {f"realm {realm.name}": items.wanted_realm(realm, runtime) for realm in realms if owner == "zone"}
         sources = dict.fromkeys(held, items.source_of(self.estate.topology.zones[zone].origin))
-        held |= {items.client_item(client): items.wanted_client(client, realms) for client in clients}
+        held |= {items.client_item(client): items.wanted_client(client, realms, runtime) for client in clients}
         sources |= {items.client_item(client): items.source_of(client.origin) for client in clients}
         others = [
             items.client_item(c) for other in _OWNERS.values() if other != owner for c in self._clients[zone, other]
@@ -252,9 +252,9 @@ class Mesh:
         for owner in owners:
             held, sources = self._items(parts[owner, False])
             singles, elsewhere = self._items(parts[owner, True])[0], [item for item in heads if item not in held]
-            rest = Order(
-                ROUTES, server, owner, held, sources, singles, elsewhere, owners if owner == "workloads" else None
-            )
+            waiting = {item: "for the keys of its zone" for item in held if item in self.waiting}
+            beside = owners if owner == "workloads" else None
+            rest = Order(ROUTES, server, owner, held, sources, singles, elsewhere, beside, waiting)
             shares[owner] = KongShare(tuple(parts[owner, True]), rest)
         return shares
 

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from zonemesh import manifests as m
 from zonemesh.desired.contract import Contract, Serving
-from zonemesh.desired.items import subscription_item
+from zonemesh.desired.items import entity_item, subscription_item
 from zonemesh.desired.names import CLIENTS, SUBSCRIPTIONS
 from zonemesh.desired.order import Order
 from zonemesh.desired.plans import Mesh
@@ -25,6 +25,13 @@ _LINKS = ("gatewayUrl", "gatewayIssuer", "gatewayLmsIssuer", "tokenUrl")
 _EVENT_URLS = ("publishUrl", "callbackUrl", "voyagerUrl")
 
 
+class Caller(NamedTuple):
+    """A client of another zone, whose realm's keys a Kong needs."""
+
+    id: str
+    zone: str
+
+
 def peers_of(estate: Estate, stack: Stack, state: State) -> list[str]:
     """The zones of this repository's other stacks whose contracts this one needs. Each costs a whole state to read."""
     others = [zone for zone in own_zones(estate) if not stack.owns(zone)]
@@ -34,8 +41,12 @@ def peers_of(estate: Estate, stack: Stack, state: State) -> list[str]:
     return [zone for zone in others if zone in subscribers]
 
 
-def _coming(estate: Estate, stack: Stack, state: State) -> Iterator[Subscription]:
+def _coming(estate: Estate, stack: Stack, state: State) -> Iterator[Subscription | Caller]:
     """The stack's subscriptions of subscribers in other stacks that are new, or that go another way than before."""
+    known = {item for order in state.orders for item in order.items if item not in order.waiting}
+    gateways = (name for name, gateway in estate.topology.gateways.items() if stack.owns(gateway.zone))
+    callers = {entity_item(one) for name in gateways for one in estate.kong[name] if one.kind == "jwts"}
+    yield from (Caller(item, zone) for item in sorted(callers - known) if not stack.owns(zone := item.split("@")[-1]))
     deployed = {
         (order.server["zone"], item): spec["subscription"].get("callback")
         for order in state.orders
@@ -68,10 +79,13 @@ class StackPlan:
         return Serving(self.estate)
 
     @cached_property
-    def waiting(self) -> list[Subscription]:
+    def waiting(self) -> list[Subscription | Caller]:
         """The subscriptions whose subscriber's zone does not serve its side yet."""
         coming = _coming(self.estate, self.stack, self.state)
-        return [one for one in coming if not self.serving.can_deliver(one, self.contracts.get(one.zone))]
+        return [one for one in coming if not self._is_served(one, self.contracts.get(one.zone))]
+
+    def _is_served(self, one: Subscription | Caller, contract: Contract | None) -> bool:
+        return contract is not None if isinstance(one, Caller) else self.serving.can_deliver(one, contract)
 
     @cached_property
     def mesh(self) -> Mesh:

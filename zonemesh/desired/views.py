@@ -12,6 +12,7 @@ from zonemesh.desired.order import Order
 from zonemesh.entities import GUARD, plugins
 from zonemesh.entities.draft import JUMPER
 from zonemesh.entities.jumper import EVENT_HEADERS, REMOVED
+from zonemesh.stock_kong import UPSTREAM_SUFFIX
 
 type Facts = Iterator[tuple[str, Any]]
 
@@ -61,8 +62,12 @@ def _route(entities: Mapping[str, list[Any]]) -> Facts:
         return
     if (address := tuple(service[key] for key in ("protocol", "host", "port", "path"))) != JUMPER:
         yield "service", "{}://{}:{}{}".format(*(part or "" for part in address))
-    if "upstreams" in entities:
-        yield "circuit breaker", True
+    yield from ((key, f"{ms} ms") for key, ms in service.items() if key.endswith("_timeout") and ms != 60000)
+    for upstream in entities.get("upstreams", ()):
+        if "passive" in (upstream["healthchecks"] or ()):
+            yield "circuit breaker", True
+        if upstream["name"].endswith(UPSTREAM_SUFFIX):
+            yield from ((f"target {one['target']}", f"weight {one['weight']}") for one in entities["targets"])
     names = {plugin["name"] for plugin in entities.get("plugins", ())}
     if "acl" not in names:
         yield "open to", "every trusted token" if "jwt-keycloak" in names else "anyone, without a token"
@@ -78,11 +83,17 @@ def _plugins(entities: Mapping[str, list[Any]]) -> Facts:
             case "acl":
                 yield from ((f"consumer {name}", "may call") for name in config["allow"] if name != plugins.DENY_ALL)
             case "request-transformer":
-                yield from _headers(config)
+                whose = f" for {plugin['consumer']}" if plugin["consumer"] else ""
+                yield from ((name + whose, fact) for name, fact in _headers(config))
             case "rate-limiting-merged":
                 chosen = {key: config[key] for key in ("limits", "fault_tolerant", "hide_client_headers")}
                 chosen["redis"] = f"{config['redis_host']}:{config['redis_port']}" + " with TLS" * config["redis_ssl"]
                 yield from _leaves(f"rate limit of {plugin['consumer'] or 'all'}", chosen)
+            case "rate-limiting":
+                chosen = {key: config[key] for key in ("second", "minute", "hour", "policy")}
+                yield from _leaves(f"rate limit of {plugin['consumer'] or 'all'}", chosen)
+            case "jwt":
+                yield "token", "checked"
             case name:
                 yield from _leaves(name, config)
 

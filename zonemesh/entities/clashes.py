@@ -10,6 +10,7 @@ from zonemesh.entities.draft import JUMPER, Draft, blame, problem
 from zonemesh.entities.plugins import DENY_ALL
 from zonemesh.entities.values import GUARD
 from zonemesh.errors import Problem
+from zonemesh.stock_kong import UPSTREAM_SUFFIX
 from zonemesh.topology import MESH_CONSUMER, Consumer, Gateway, GatewayRoute
 
 _ADMIN_PATH = "/admin-api"
@@ -57,9 +58,11 @@ def route_names(gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Problem]:
     called = {JUMPER[1]} | {draft.address[1] for draft in drafts if draft.spec.pass_through}
     for draft in drafts:
         name = draft.route.name
-        if name == _ADMIN_PATH[1:] or name.startswith(GUARD):
+        if name == _ADMIN_PATH[1:] or name.startswith(GUARD) or name.endswith(UPSTREAM_SUFFIX):
             yield problem(draft.route, "metadata.name", f"the name {name!r} is reserved in Kong", "rename it")
-        if name.lower() in called and any(entity.kind == "upstreams" for entity in draft.entities):
+        if name.lower() in called and any(
+            (entity.kind, entity.key) == ("upstreams", name) for entity in draft.entities
+        ):
             message = f"its circuit breaker would take the calls that other routes send to the host {name!r}"
             yield problem(draft.route, "metadata.name", message, "rename it")
     for route, kept, taken in _repeats((draft.route.name, draft.route) for draft in drafts):

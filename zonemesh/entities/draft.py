@@ -1,7 +1,7 @@
 """A Route on its way to Kong: what the features fill in, and the entities that come of it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -74,7 +74,9 @@ def kong_paths(path: str) -> tuple[str, ...]:
     return f"{path}/", "~" + _REGEX_SIGNS.sub(r"\\\g<0>", path) + "$"
 
 
-def service(name: str, address: Address, tags: list[str], origin: m.Manifest) -> Entity:
+def service(
+    name: str, address: Address, tags: list[str], origin: m.Manifest, more: Mapping[str, Any] = frozendict()
+) -> Entity:
     body = {
         "name": name,
         "protocol": address[0],
@@ -88,7 +90,7 @@ def service(name: str, address: Address, tags: list[str], origin: m.Manifest) ->
         "write_timeout": 60000,
         "tags": tags,
     }
-    return Entity("services", name, body, origin)
+    return Entity("services", name, {**body, **more}, origin)
 
 
 def route_body(name: str, hosts: list[str], paths: list[str], tags: list[str]) -> dict[str, Any]:
@@ -122,6 +124,10 @@ class Draft:
     body: dict[str, Any]
     """Of the Kong route."""
     address: Address = JUMPER
+    service: dict[str, Any] = field(default_factory=dict)
+    """Further fields of the Kong service."""
+    guarded: bool = False
+    """It sets headers that a caller must not have dropped."""
     entities: list[Entity] = field(default_factory=list)
     remove: frozenset[str] = frozenset()
     """Headers of the caller that go no further."""
@@ -148,16 +154,19 @@ class Draft:
         if isinstance(self.route.origin, m.Route):
             self.problems.append(problem(self.route, path, f"has no effect {why}", "remove it", "warning"))
 
-    def plug(self, name: str, config: plugins.Config, consume: ConsumeRoute | None = None) -> None:
-        origin, consumer = (consume.origin, consume.spec.consumer_name) if consume else (self.route.origin, "")
+    def plug(self, name: str, config: plugins.Config, consume: ConsumeRoute | None = None, of: str = "") -> None:
+        """`of` is the name of that ConsumeRoute's consumer in Kong, where it has another."""
+        origin, consumer = (consume.origin, of or consume.spec.consumer_name) if consume else (self.route.origin, "")
         self.entities.append(
             plugins.plugin(self.environment, name, config, origin, service=self.route.name, consumer=consumer)
         )
 
+    def transformer(self) -> plugins.Config:
+        return plugins.request_transformer(self.remove, self.remove_query, self.force, self.append)
+
     def finish(self) -> Iterator[Entity]:
         if self.remove or self.force:
-            config = plugins.request_transformer(self.remove, self.remove_query, self.force, self.append)
-            self.plug("request-transformer", config)
-        yield service(self.route.name, self.address, self.tags, self.route.origin)
+            self.plug("request-transformer", self.transformer())
+        yield service(self.route.name, self.address, self.tags, self.route.origin, self.service)
         yield from self.entities
         yield Entity("routes", self.route.name, self.body, self.route.origin)

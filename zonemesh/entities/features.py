@@ -1,7 +1,7 @@
 """The features of a Route that Kong itself carries out. Each checks its own settings and adds to the draft."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from zonemesh import manifests as m
 from zonemesh.entities import grammar, plugins
@@ -13,7 +13,7 @@ _NOT_ADDED = REMOVED | {"authorization", *EVENT_HEADERS}
 _FRAMING = frozenset({"connection", "content-length", "host", "transfer-encoding", "upgrade"})
 _ADDED_VALUE = re.compile(r"(?!.*\$[(<])[!-9;-~][ -~]*")
 
-_HEALTHCHECKS = {
+BREAKER = {
     "active": {
         "concurrency": 10,
         "headers": None,
@@ -154,21 +154,33 @@ def header_transformation(draft: Draft) -> None:
         draft.force.append(f"{name}:{value}")
 
 
-def circuit_breaker(draft: Draft) -> None:
-    setting, name, origin = draft.spec.traffic.circuit_breaker, draft.route.name, draft.route.origin
-    if not setting or not setting.enabled:
-        return
-    if draft.spec.type != "primary":
+def breaks_circuit(draft: Draft) -> bool:
+    enabled = bool((setting := draft.spec.traffic.circuit_breaker) and setting.enabled)
+    if enabled and draft.spec.type != "primary":
         draft.ignored("spec.traffic.circuitBreaker", f"on a {draft.spec.type} route")
-        return
+    return enabled and draft.spec.type == "primary"
+
+
+def circuit_breaker(draft: Draft) -> None:
+    if breaks_circuit(draft):
+        balance(draft, "", {"{1}:{2}".format(*draft.address): 100}, BREAKER)
+
+
+def balance(
+    draft: Draft, suffix: str, weights: Mapping[str, int], checks: plugins.Config | None, algorithm: str = "round-robin"
+) -> None:
+    """Put an upstream with these targets in place of the service's host. Its name is the route's and `suffix`."""
+    name, origin = draft.route.name, draft.route.origin
     if not name.isascii():  # Kong wants a hostname here. No route's own name has a `_`
         name = f"xn_{name.encode('punycode').decode()}"
-    grammar.UPSTREAM_NAME.check(draft, "metadata.name", name)
-    protocol, host, port, path = draft.address
-    draft.address = protocol, name, port, path
-    upstream = {"name": name, "algorithm": "round-robin", "healthchecks": _HEALTHCHECKS}
-    target = {"upstream": name, "target": f"{host}:{port}", "weight": 100}
-    draft.entities += [
-        Entity("upstreams", name, upstream | {"tags": [*draft.tags, f"upstream--{name}"]}, origin),
-        Entity("targets", f"{name}/{host}:{port}", target | {"tags": [*draft.tags, f"targets--{name}"]}, origin),
-    ]
+    grammar.UPSTREAM_NAME.check(draft, "metadata.name", name := name + suffix)
+    draft.address = draft.address[0], name, *draft.address[2:]
+    upstream = {"name": name, "algorithm": algorithm, "healthchecks": checks}
+    draft.entities.append(Entity("upstreams", name, upstream | {"tags": [*draft.tags, f"upstream--{name}"]}, origin))
+    for target, weight in weights.items():
+        body = {"upstream": name, "target": target, "weight": weight, "tags": [*draft.tags, f"targets--{name}"]}
+        draft.entities.append(Entity("targets", f"{name}/{target}", body, origin))
+
+
+PLAIN = (grammar.name, drained, pass_through, health_probe, buffering, additional_tags, header_transformation)
+"""What every runtime does alike."""

@@ -35,7 +35,7 @@ NAME = Rule(
 CONSUMER = Rule(re.compile(rf"{_NO_DOTS}(?!.*::)[^,/]+"), "a consumer's name", "leave out , and / and ::")
 UPSTREAM_NAME = Rule(
     re.compile(r"(?![0-9.]+$)\w([\w-]*\w)?(\.\w([\w-]*\w)?)*", re.ASCII),
-    "the name of a route with a circuit breaker",
+    "the name of a route with a circuit breaker or several targets in Kong",
     "write it like a host name, and not like an IP address",
 )
 SERVICE_PATH = Rule(
@@ -51,9 +51,12 @@ CONTROL_VALUE = Rule(
 HEADER_NAME = Rule(re.compile(r"[\w-]+", re.ASCII), "a header's name in Kong", "use letters, digits, - and _")
 
 
+def name(draft: Draft) -> None:
+    NAME.check(draft, "metadata.name", draft.route.name)
+
+
 def spelling(draft: Draft) -> None:
     spec = draft.spec
-    NAME.check(draft, "metadata.name", draft.route.name)
     index, first = next((index, one.path) for index, one in enumerate(spec.backend.upstreams) if one.weight != 0)
     if spec.pass_through or not uncallable(first):  # which is reported below
         rule = SERVICE_PATH if spec.pass_through else CONTROL_VALUE

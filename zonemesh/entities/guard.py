@@ -1,4 +1,4 @@
-"""Routes that refuse a call whose `Connection` header names one of Jumper's control headers.
+"""Routes that refuse a call whose `Connection` header names a header that the gateway sets for its next hop.
 
 Kong drops the headers named there after its plugins have run, ours included, and no plugin can prevent that. A guard
 repeats the hosts and paths of the routes that it guards. Its one more condition makes it outrank them.
@@ -9,17 +9,18 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
 from zonemesh.entities import plugins
-from zonemesh.entities.draft import JUMPER, route_body, service
+from zonemesh.entities.draft import JUMPER, Draft, route_body, service
+from zonemesh.entities.runtime import Runtime
 from zonemesh.entities.values import GUARD, Entity
 from zonemesh.topology import Gateway
 
-_CONDITION = {"connection": ["~*_|realm|environment|issuer|authorization"]}
 _MOST_ROUTES = 64
 
 
-def guards(environment: str, gateway: Gateway, guarded: Iterable[Entity]) -> Iterator[Entity]:
+def guards(runtime: Runtime, gateway: Gateway, drafts: Iterable[Draft]) -> Iterator[Entity]:
+    environment, condition = runtime.topology.environment, {"connection": [f"~*{runtime.hop_by_hop}"]}
     by_hosts: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
-    for route in guarded:
+    for route in (draft for draft in drafts if draft.guarded):
         by_hosts[tuple(route.body["hosts"] or ())].append(route.body["paths"])
     if not by_hosts:
         return
@@ -31,7 +32,7 @@ def guards(environment: str, gateway: Gateway, guarded: Iterable[Entity]) -> Ite
         stem = f"{GUARD}-{_digest(' '.join(hosts))[:10]}"
         for suffix, paths in _shares([(_digest(paths[0]), paths) for paths in routes], ""):
             body = route_body(f"{stem}-{suffix}".rstrip("-"), list(hosts), paths, tags)
-            yield Entity("routes", body["name"], body | {"service": GUARD, "headers": _CONDITION}, gateway.origin)
+            yield Entity("routes", body["name"], body | {"service": GUARD, "headers": condition}, gateway.origin)
 
 
 def _digest(text: str) -> str:

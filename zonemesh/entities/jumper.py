@@ -36,7 +36,7 @@ REMOVED = CONTROL_HEADERS | {name.replace("_", "-") for name in _STEERING}
 
 EVENT_HEADERS = ("x-pubsub-publisher-id", "x-pubsub-subscriber-id")
 """Horizon sends them with a callback. Jumper signs them into the provider's token, the second as its audience too."""
-_TOKEN_HEADERS = ("x-spacegate-token", "x-token-exchange")
+TOKEN_HEADERS = ("x-spacegate-token", "x-token-exchange")
 """From an internet-facing zone, the first brings the caller's own token. In one, the second replaces the backend's."""
 
 HEADER_BUDGET = 28 * 1024
@@ -63,7 +63,7 @@ def _filled(**members: Any) -> dict[str, Any]:
     }
 
 
-def _provider(draft: Draft) -> tuple[str, m.RouteM2M | None]:
+def provider_of(draft: Draft) -> tuple[str, m.RouteM2M | None]:
     """How the backend wants to be called, and where that is written. A proxy route never calls the backend."""
     spec = draft.spec
     if spec.type == "proxy":
@@ -73,8 +73,8 @@ def _provider(draft: Draft) -> tuple[str, m.RouteM2M | None]:
     return "spec.security.m2m", spec.security.m2m if spec.security else None
 
 
-def _calls_backend(draft: Draft) -> bool:
-    return draft.spec.type == "primary" or (draft.spec.type == "secondary" and draft.spec.traffic.failover is not None)
+def calls_backend(spec: m.RouteSpec) -> bool:
+    return spec.type == "primary" or (spec.type == "secondary" and spec.traffic.failover is not None)
 
 
 def _consumers(draft: Draft) -> Iterator[tuple[ConsumeRoute, m.M2M]]:
@@ -97,8 +97,8 @@ def _unused(draft: Draft, consume: ConsumeRoute, field: str, why: str, fix: str)
 
 
 def external_idp(draft: Draft) -> None:
-    path, provider = _provider(draft)
-    if not provider or not (idp := provider.external_idp) or not _calls_backend(draft):
+    path, provider = provider_of(draft)
+    if not provider or not (idp := provider.external_idp) or not calls_backend(draft.spec):
         for consume, m2m in _consumers(draft):
             if m2m.client:
                 _unused(draft, consume, "client", "unless the provider has an externalIDP", "remove it")
@@ -125,7 +125,7 @@ def external_idp(draft: Draft) -> None:
 def scopes(draft: Draft) -> None:
     if "oauth" not in draft.jumper and draft.spec.type != "proxy":
         own = draft.spec.security and draft.spec.security.m2m
-        default = next((m2m.scopes for m2m in (_provider(draft)[1], own) if m2m and m2m.scopes), ())
+        default = next((m2m.scopes for m2m in (provider_of(draft)[1], own) if m2m and m2m.scopes), ())
         _keep(draft, "oauth", _filled(scopes=" ".join(default)), lambda m2m: _filled(scopes=" ".join(m2m.scopes)))
 
 
@@ -134,12 +134,12 @@ def basic_auth(draft: Draft) -> None:
         return {"username": m2m.basic.username, "password": m2m.basic.password} if m2m and m2m.basic else {}
 
     # With an external IdP a consumer's password is meant for that IdP, and must not reach the backend.
-    if _calls_backend(draft) and "token_endpoint" not in draft.append:
-        _keep(draft, "basicAuth", entry(_provider(draft)[1]), entry)
+    if calls_backend(draft.spec) and "token_endpoint" not in draft.append:
+        _keep(draft, "basicAuth", entry(provider_of(draft)[1]), entry)
 
 
 def audience(draft: Draft) -> None:
-    _, provider = _provider(draft)
+    _, provider = provider_of(draft)
     if provider and provider.claims:
         claims = [_filled(key=claim.key, value=claim.value, valueFrom=claim.value_from) for claim in provider.claims]
         draft.jumper["claims"] = {_PROVIDER: claims}
@@ -234,7 +234,8 @@ def control_headers(draft: Draft) -> None:
 
     Only a callback, whose target is dynamic, may name a publisher and a subscriber for the backend's token.
     """
-    removed, cleared = _dropped(_calls_backend(draft), bool(draft.remove_query), draft.route.passed_headers)
+    draft.guarded = not draft.spec.traffic.health_probe
+    removed, cleared = _dropped(calls_backend(draft.spec), bool(draft.remove_query), draft.route.passed_headers)
     draft.remove = draft.remove | removed if draft.remove else removed
     draft.append |= {name.upper(): "" for name in cleared if name not in draft.append}
 
@@ -242,7 +243,7 @@ def control_headers(draft: Draft) -> None:
 @cache
 def _dropped(last_hop: bool, callback: bool, passed: frozenset[str]) -> tuple[frozenset[str], tuple[str, ...]]:
     """The headers to remove, and those to clear as well."""
-    more = [name for name in _TOKEN_HEADERS + (() if callback else EVENT_HEADERS) if last_hop and name not in passed]
+    more = [name for name in TOKEN_HEADERS + (() if callback else EVENT_HEADERS) if last_hop and name not in passed]
     return REMOVED.union(more), (*_STEERING, *more)
 
 

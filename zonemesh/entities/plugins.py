@@ -10,6 +10,7 @@ from typing import Any
 
 from zonemesh import manifests as m
 from zonemesh.entities.values import Encoded, Entity
+from zonemesh.stock_kong import CALLER_CLAIM
 from zonemesh.topology import MESH_CONSUMER
 
 Config = dict[str, Any]
@@ -70,6 +71,20 @@ def jwt_keycloak(issuers: tuple[str, ...]) -> Config:
     }
 
 
+JWT: Config = {
+    "anonymous": None,
+    "claims_to_verify": ["exp"],  # Left to itself, Kong passes an expired token.
+    "cookie_names": _NOTHING,
+    "header_names": ["authorization"],
+    "key_claim_name": CALLER_CLAIM,
+    "maximum_expiration": 0,
+    "realm": None,
+    "run_on_preflight": True,
+    "secret_is_base64": False,
+    "uri_param_names": _NOTHING,
+}
+
+
 def acl(consumers: Iterable[str]) -> Config:
     return {
         "allow": sorted(set(consumers)) or [DENY_ALL],  # Kong refuses an empty list
@@ -107,6 +122,24 @@ def rate_limiting(redis: m.Redis, limits: Mapping[str, m.Limits], options: m.Opt
         "redis_timeout": 2000,
         "redis_username": None,
         "sync_rate": -1,
+    }
+
+
+def stock_rate_limiting(redis: m.Redis | None, by: str, limits: m.Limits, options: m.Options) -> Config:
+    """Without Redis it counts in Kong's database."""
+    server: Config = {"database": 0, "host": None, "password": None, "port": 6379, "ssl": False, "timeout": 2000}
+    if redis:
+        server |= {"host": redis.host, "password": redis.password, "port": redis.port, "ssl": redis.enable_tls}
+    return {
+        "error_code": 429,
+        "error_message": "API rate limit exceeded",
+        "fault_tolerant": options.fault_tolerant,
+        "hide_client_headers": options.hide_client_headers,
+        "limit_by": by,
+        "policy": "redis" if redis else "cluster",
+        "redis": server,
+        "sync_rate": -1,
+        **{period: getattr(limits, period) or None for period in ("second", "minute", "hour")},
     }
 
 

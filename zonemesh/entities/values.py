@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from zonemesh.errors import Problem
-from zonemesh.manifests import Manifest, Manifests, Secret
-from zonemesh.topology import Topology
+from zonemesh.manifests import Manifest, Secret
+from zonemesh.stock_kong import basic_entry
 
-Kind = Literal["consumers", "acls", "upstreams", "targets", "services", "plugins", "routes"]
+Kind = Literal["consumers", "acls", "jwts", "upstreams", "targets", "services", "plugins", "routes"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 """In an order in which they can be written."""
 
@@ -20,7 +19,10 @@ GUARD = "zonemesh-guard"
 
 @dataclass(frozen=True, slots=True)
 class Encoded:
-    """A transformer entry `<header>:<base64 of JSON>`, kept open so that it can be compared and can hold secrets."""
+    """A transformer entry `<header>:<base64 of JSON>`, kept open so that it can be compared and can hold secrets.
+
+    For `Authorization` it is HTTP basic authentication with the value's `username` and `password`.
+    """
 
     header: str
     value: Any
@@ -32,24 +34,14 @@ class Entity:
 
     kind: Kind
     key: str
-    """Unique in its kind and Kong: the name (a consumer's username), or for acls, targets and plugins the names of
-    the parents and its own, joined by `/`: `<consumer>/<group>`, `<upstream>/<target>`, `<service>/<consumer>/<plugin>`
+    """Unique in its kind and Kong: the name (a consumer's username), or else the names of the parents and its own,
+    joined by `/`: `<consumer>/<group>`, `<consumer>/<key>`, `<upstream>/<target>`, `<service>/<consumer>/<plugin>`
     with the unused part empty."""
     body: Mapping[str, Any]
     """The Admin API's JSON with every field that we manage. `service`, `consumer` and `upstream` hold the parent's key.
-    A plugin's `config` may hold `Secret` and `Encoded` values. Bodies share parts: copy before changing one."""
+    A plugin's `config` may hold `Secret` and `Encoded` values. Bodies share parts: copy before changing one.
+    A credential's `rsa_public_key` is the URL of the key set that has the key."""
     origin: Manifest
-
-
-@dataclass(frozen=True, slots=True)
-class Estate:
-    """All that follows from one environment's manifests. Deployment and every offline command start from it."""
-
-    manifests: Manifests
-    topology: Topology
-    kong: Mapping[str, tuple[Entity, ...]]
-    """By gateway; parents come before their children, and routes last."""
-    warnings: tuple[Problem, ...]
 
 
 def secrets_in(value: Any) -> Iterator[Secret]:
@@ -67,6 +59,8 @@ def as_json(value: Any, reveal: Callable[[Secret], str]) -> Any:
     """Plain JSON, as Kong gets it."""
     if isinstance(value, Secret):
         return reveal(value)
+    if isinstance(value, Encoded) and value.header == "Authorization":
+        return basic_entry(as_json(value.value, reveal))
     if isinstance(value, Encoded):
         text = json.dumps(as_json(value.value, reveal), separators=(",", ":"), ensure_ascii=False)
         return f"{value.header}:{base64.b64encode(text.encode()).decode()}"

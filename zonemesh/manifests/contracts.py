@@ -86,7 +86,7 @@ class _Joined:
     """Our objects, then each contract's. Whatever is already here stays."""
 
     def __init__(self, manifests: Manifests) -> None:
-        self.environment = manifests.environment
+        self.environment, self.runtime = manifests.environment, manifests.settings.runtime
         self.files = dict(manifests.files)
         self.warnings: list[Problem] = []
         self.objects: list[Manifest] = []
@@ -122,6 +122,9 @@ class _Joined:
         if (contract.get("environment"), contract.get("zone")) != (self.environment.name, zone):
             message = f"it is not that of zone {zone} in environment {self.environment.name}"
             raise _unusable(zone, message, "correct the ZoneReference's stack")
+        if contract.get("runtime", "jumper") != self.runtime:
+            message = f"its runtime is not {self.runtime}, and each side would expect another token from its peer"
+            raise _unusable(zone, message, "set one runtime in both repositories")
         if not isinstance(documents := contract.get("manifests"), list):
             raise _unusable(zone, "it has no list of manifests")
         source = Source(snapshot_of(zone), remote=zone)

@@ -12,7 +12,19 @@ from zonemesh.manifests.api import ApiSubscriptionSpec
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one, repeated
 from zonemesh.manifests.event import EventSubscriptionSpec, TypeName
 from zonemesh.manifests.gateway import Basic, Credential
-from zonemesh.manifests.scalars import Duration, Email, Name, ObjectName, RoutePath, Team, Text, Url, matching
+from zonemesh.manifests.route_settings import RouteSettings
+from zonemesh.manifests.scalars import (
+    Duration,
+    Email,
+    Name,
+    Network,
+    ObjectName,
+    RoutePath,
+    Team,
+    Text,
+    Url,
+    matching,
+)
 from zonemesh.manifests.secret import Secret
 from zonemesh.manifests.source import Location
 
@@ -94,6 +106,12 @@ class TeamSettings(Model):
 class SettingsSpec(Checked):
     layout: Literal["single", "perZone"] = "single"
     """One Pulumi stack for the environment, or one for each zone."""
+    runtime: Literal["jumper", "stockKong"] = "jumper"
+    """Telekom's Kong image with Jumper and the issuer service, or Kong with its bundled plugins alone."""
+    egress: dict[Name, tuple[Network, ...]] = Field(default_factory=dict)
+    """By zone, the addresses from which its gateways call other zones. IP lists across zones need it on stock Kong."""
+    routes: tuple[RouteSettings, ...] = ()
+    """Left out, routes have Kong's timeouts and no further plugins."""
     ca_bundle: Text | None = None
     """A PEM file in the environment's folder that servers are verified against. Left out, the usual public roots."""
     settle_time: Duration | None = None
@@ -114,6 +132,10 @@ class SettingsSpec(Checked):
     """Other folders of the project whose manifests belong to this environment too, such as `../common`."""
     values: dict[str, str] = Field(default_factory=dict)
     """What `${NAME}` stands for in the manifests."""
+
+    @property
+    def has_jumper(self) -> bool:
+        return self.runtime == "jumper"
 
     def allows(self, host: str) -> bool:
         host = host.lower().removesuffix(".")

@@ -5,7 +5,6 @@ Nothing is kept between runs, and the result is that of `derive`, but for line n
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from operator import is_
 
 from zonemesh import entities, topology
@@ -82,9 +81,7 @@ def _with_kong(manifests: m.Manifests, ours: Topology, head: Estate) -> Estate:
     quiet = set(head.warnings) <= {*head.manifests.warnings, *head.topology.warnings}
     before, after = _by_gateway(ours), _by_gateway(head.topology)
     same = {name: held for name, held in head.kong.items() if quiet and before[name] == after[name]}
-    others = {name: gateway for name, gateway in ours.gateways.items() if name not in same}
-    built = entities.build(manifests, replace(ours, gateways=others))
-    return replace(built, topology=ours, kong=same | dict(built.kong))
+    return entities.build(manifests, ours, same)
 
 
 def _by_gateway(derived: Topology) -> dict[str, list[object]]:

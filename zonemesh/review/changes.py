@@ -71,7 +71,7 @@ def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Each value that is set, under its path. Header entries and Jumper's configs are opened."""
     if isinstance(value, m.Model):
         value = {key_of(name): member for name, member in value if name != "uid"}
-    elif path == "config.append.headers":
+    elif path == "config.append.headers" or (path == "config.add.headers" and Encoded in map(type, value or ())):
         value = dict(map(_header, value))
     if isinstance(value, Mapping):
         for key, member in value.items():
@@ -120,7 +120,7 @@ def inventory(estate: Estate, but: Estate | None = None) -> Inventory:
         for entity in () if id(held := estate.kong[gateway.name]) in shared else held:
             found[Key(gateway.zone or "", gateway.name, entity.kind, entity.key)] = entity.body, entity.origin
     for realm in topology.realms:
-        found[Key(realm.zone, "", "realms", realm.name)] = wanted_realm(realm), realm.origin
+        found[Key(realm.zone, "", "realms", realm.name)] = wanted_realm(realm, estate.runtime), realm.origin
     rotating = [realm for realm in topology.realms if realm.rotation]
     for client in topology.clients:
         body = {

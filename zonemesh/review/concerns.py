@@ -11,6 +11,7 @@ from zonemesh.entities import GUARD, Estate
 from zonemesh.entities.plugins import DENY_ALL
 from zonemesh.review.changes import Change, Key
 from zonemesh.review.words import counted, listed, named, quoted
+from zonemesh.stock_kong import UPSTREAM_SUFFIX
 
 TITLES = {
     "open": "Open to more callers",
@@ -52,7 +53,7 @@ def _alike[T](facts: Iterable[tuple[T, Key]], by_route: bool = True) -> Iterator
 
 
 def _route(key: Key) -> str:
-    return key.name.partition("/")[0]
+    return key.name.partition("/")[0].removesuffix(UPSTREAM_SUFFIX)
 
 
 def _concern(category: str, text: str, keys: Collection[Key]) -> Concern:
@@ -97,7 +98,7 @@ def _opened(changes: Sequence[Change], head: Estate) -> Iterator[Concern]:
         return [key for key in keys if (key.gateway, "routes", _route(key)) in held]
 
     wider = [c.key for c in changes if c.key.kind == "routes" and c.after and _is_wider(c)]
-    closing = ("jwt-keycloak", "request-termination")
+    closing = (head.runtime.token_plugin, "request-termination")
     opened = ((_route(key), key) for key in (*wider, *lost(*closing)) if not has(key, *closing))
     for routes, keys in _alike(opened, by_route=False):
         yield _concern("open", f"no token is needed for {named('route', routes)}", keys)
@@ -139,6 +140,8 @@ def _removed(changes: Sequence[Change]) -> Iterator[Concern]:
 
 def destinations(kind: str, leaves: dict[str, Any]) -> list[str]:
     """Where a Service or a transformer sends calls and credentials."""
+    if kind == "targets" and leaves.get("upstream", "").endswith(UPSTREAM_SUFFIX):
+        return [leaves["target"]]
     if kind == "services" and leaves and (leaves["port"], leaves.get("path")) != (8080, "/proxy"):
         return [f"{leaves['protocol']}://{leaves['host']}:{leaves['port']}{leaves.get('path', '')}"]
     return [value for path, value in leaves.items() if path.startswith("config.") and path.endswith(_DESTINATIONS)]
@@ -149,7 +152,7 @@ def _redirected(changes: Sequence[Change]) -> Iterator[Concern]:
     moves: dict[Key, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
     for change in changes:
         key = change.key._replace(kind="", name=_route(change.key))
-        if change.key.kind in ("services", "plugins") and (key.gateway, key.name) not in made:
+        if change.key.kind in ("services", "plugins", "targets") and (key.gateway, key.name) not in made:
             moves[key][0].update(destinations(change.key.kind, change.old))
             moves[key][1].update(destinations(change.key.kind, change.new))
     facts = (((tuple(sorted(old - new)), tuple(sorted(new - old))), key) for key, (old, new) in moves.items())

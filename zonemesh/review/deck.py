@@ -9,6 +9,8 @@ from zonemesh.errors import Failure
 from zonemesh.manifests import Secret
 from zonemesh.manifests.secret import MASK
 
+_NESTED = {"jwts": "jwt_secrets"}
+
 
 def deck(estate: Estate, gateway: str, reveal: Callable[[Secret], str] | None = None) -> dict[str, Any]:
     """Format 3.0, with children inside their parents. Secrets are masked, also inside base64, without `reveal`."""
@@ -22,7 +24,9 @@ def deck(estate: Estate, gateway: str, reveal: Callable[[Secret], str] | None = 
         body = {field: value for field, value in body.items() if value not in (None, [])}
         parents = [field for field in ("service", "consumer", "upstream") if field in body]
         if len(parents) == 1:
-            placed[f"{parents[0]}s", body.pop(parents[0])].setdefault(entity.kind, []).append(body)
+            placed[f"{parents[0]}s", body.pop(parents[0])].setdefault(_NESTED.get(entity.kind, entity.kind), []).append(
+                body
+            )
         else:  # a plugin with two parents can sit inside neither
             file[entity.kind].append(body)
             placed[entity.kind, entity.key] = body

@@ -43,6 +43,8 @@ class Verdict:
     consumer: Row | None = None
     answer: Answer | None = None
     forwarded: Call | None = None
+    others: tuple[str, ...] = ()
+    """The origins of an upstream's further targets, the heaviest first."""
 
 
 def decode(token: str) -> tuple[Claims, Claims]:
@@ -67,7 +69,7 @@ def _id(row: Any) -> Any:
 
 
 class Kong:
-    """`verify(token, issuer)` raises an Answer unless one of the issuer's keys signed the token.
+    """`verify(token, issuer)` raises an Answer unless one of the issuer's keys, or a PEM in its place, signed it.
 
     `text` spells out a transformer entry that is no string yet.
     """
@@ -81,6 +83,12 @@ class Kong:
         self._consumers = {
             (key, row.get(key)): row for row in rows.get("consumers", ()) for key in ("username", "custom_id")
         }
+        by_id = {_id(row): row for row in rows.get("consumers", ())}
+        self._keys = {row["key"]: (row, by_id[_id(row["consumer"])]) for row in rows.get("jwts", ())}
+        names = {_id(row): row["name"] for row in rows.get("upstreams", ())}
+        self._targets: dict[str, list[str]] = defaultdict(list)
+        for row in sorted(rows.get("targets", ()), key=lambda row: -row["weight"]):
+            self._targets[names[_id(row["upstream"])]] += [row["target"]] * bool(row["weight"])
         self._groups: dict[str, list[str]] = defaultdict(list)
         for row in rows.get("acls", ()):
             self._groups[_id(row["consumer"])].append(row["group"])
@@ -118,17 +126,24 @@ class Kong:
         for name, value in call.headers:
             headers.setdefault(name, []).append(value)
 
-        if config := verdict.plugins.get("jwt-keycloak"):
-            self._authenticate(config, call, verdict)
+        preflight = call.method == "OPTIONS" and call.values("origin") and call.values("access-control-request-method")
+        if preflight and (config := verdict.plugins.get("cors")) and not config["preflight_continue"]:
+            raise Answer("termination", 200, "")
+        for name, authenticate in ("jwt", self._look_up), ("jwt-keycloak", self._authenticate):
+            if (config := verdict.plugins.get(name)) and (call.method != "OPTIONS" or config["run_on_preflight"]):
+                authenticate(config, _token(config, call), verdict)
         if consumer := verdict.consumer:
             verdict.plugins = self._plugins_for(route, consumer)
             headers |= {f"x-consumer-{key}".replace("_", "-"): [consumer[key]] for key in ("username", "custom_id")}
             headers |= {"x-consumer-id": [_id(consumer)], "x-anonymous-consumer": ["true"]}
+            if config := verdict.plugins.get("jwt"):
+                key = verdict.claims[config["key_claim_name"]]
+                headers |= {"x-anonymous-consumer": [], "x-credential-identifier": [key]}
         if (config := verdict.plugins.get("ip-restriction")) and call.address:
             _restrict(config, call.address)
         if config := verdict.plugins.get("acl"):
             groups = self._groups.get(_id(consumer), [])
-            _authorize(config, groups)
+            _authorize(config, groups, known="jwt" in verdict.plugins and bool(consumer))
             headers |= {} if config["hide_groups_header"] else {"x-consumer-groups": [", ".join(groups)]}
         query = call.query
         if config := verdict.plugins.get("request-transformer"):
@@ -141,7 +156,9 @@ class Kong:
             headers.setdefault(name, [value])
         for name in ("connection", *",".join(call.values("connection")).lower().split(",")):
             headers.pop(name.strip(), None)
-        path, host = normalize(call.path), f"{service['host']}:{service['port']}"
+        path = normalize(call.path)
+        host, *others = self._targets.get(service["host"]) or [f"{service['host']}:{service['port']}"]
+        verdict.others = tuple(f"{service['protocol']}://{other}" for other in others)
         stripped = prefix if route.get("strip_path", True) else ""
         headers |= {
             "host": [call.host if route.get("preserve_host") else host],
@@ -160,17 +177,26 @@ class Kong:
         scopes += [(None, None, c), (r, s, None), (None, s, c), (r, None, c), (r, s, c)] if c else [(r, s, None)]
         return {name: config for scope in scopes for name, config in self._plugins.get(scope, {}).items()}
 
-    def _authenticate(self, config: Row, call: Call, verdict: Verdict) -> None:
-        if config["uri_param_names"] is None:
-            raise Answer("config", 500, _BROKEN)
-        if call.method == "OPTIONS" and not config["run_on_preflight"]:
-            return
-        sent = [value for name in config["header_names"] for value in call.values(name.lower())]
-        tokens = {found[1] for value in sent if (found := re.search(r"[Bb]earer\s+(.+)", value))}
-        tokens |= {value for name, value in parse_qsl(call.query) if name in config["uri_param_names"]}
-        if len(tokens) != 1:
-            raise Answer("token", 401, "Multiple tokens provided" if tokens else "Unauthorized")
-        header, claims = decode(token := tokens.pop())
+    def _look_up(self, config: Row, token: str, verdict: Verdict) -> None:
+        header, verdict.claims = decode(token)
+        if header.get("alg") in (None, "none"):
+            raise Answer("token", 401, "Bad token; invalid alg")
+        if (key := verdict.claims.get(name := config["key_claim_name"])) is None:
+            raise Answer("token", 401, f"No mandatory '{name}' in claims")
+        if not isinstance(key, str):
+            raise Answer("token", 500, _BROKEN)
+        if key not in self._keys:
+            raise Answer("consumer", 401, f"No credentials found for given '{name}'")
+        credential, consumer = self._keys[key]
+        if header.get("alg") != credential["algorithm"]:
+            raise Answer("token", 401, "Invalid algorithm")
+        self._verify(token, credential["rsa_public_key"])
+        if "exp" in (config["claims_to_verify"] or ()) and verdict.claims.get("exp", 0) <= time.time():
+            raise Answer("token", 401, "token expired")
+        verdict.consumer = consumer
+
+    def _authenticate(self, config: Row, token: str, verdict: Verdict) -> None:
+        header, claims = decode(token)
         verdict.claims = claims
         if claims.get("iss") not in config["allowed_iss"]:
             raise Answer("issuer", 401, "Token issuer not allowed")
@@ -190,8 +216,19 @@ class Kong:
                 raise Answer("consumer", 403, "Consumer match failed")
         if config["scope"] and set(config["scope"]).isdisjoint(claims.get("scope", "").split()):
             raise Answer("token", 403, "Access token does not have the required scope/role: Missing required scope")
-        if any(config[name] for name in ("anonymous", "cookie_names", "roles", "realm_roles", "client_roles")):
-            raise Answer("config", 501, "zonemesh cannot judge anonymous access, cookies or roles")
+
+
+def _token(config: Row, call: Call) -> str:
+    if config["uri_param_names"] is None:
+        raise Answer("config", 500, _BROKEN)
+    if any(config.get(name) for name in ("anonymous", "cookie_names", "roles", "realm_roles", "client_roles")):
+        raise Answer("config", 501, "zonemesh cannot judge anonymous access, cookies or roles")
+    sent = [value for name in config["header_names"] for value in call.values(name.lower())]
+    tokens = {found[1] for value in sent if (found := re.search(r"[Bb]earer\s+(.+)", value))}
+    tokens |= {value for name, value in parse_qsl(call.query) if name in config["uri_param_names"]}
+    if len(tokens) != 1:
+        raise Answer("token", 401, "Multiple tokens provided" if tokens else "Unauthorized")
+    return tokens.pop()
 
 
 def _restrict(config: Row, address: str) -> None:
@@ -202,8 +239,8 @@ def _restrict(config: Row, address: str) -> None:
         raise Answer("address", config["status"] or 403, config["message"] or f"IP address not allowed: {address}")
 
 
-def _authorize(config: Row, groups: list[str]) -> None:
-    if not groups:
+def _authorize(config: Row, groups: list[str], known: bool) -> None:
+    if not groups and not known:
         raise Answer("acl", 401, "Unauthorized")
     if any(group in (config["allow"] or config["deny"]) for group in groups) != bool(config["allow"]):
         raise Answer("acl", 403, "You cannot consume this service")
@@ -229,10 +266,12 @@ def _transform(config: Row, call: Call, headers: dict[str, list[str]], text: Cal
             yield name.lower(), [re.sub(r"\$\((.*?)\)", run, value)] if value else []
 
     steps = ("remove", "rename", "replace", "add", "append")
-    if config["rename"]["headers"] or any(config[step]["querystring"] for step in steps[1:]):
-        raise Answer("config", 501, "zonemesh cannot judge renamed headers or added query parameters")
+    if any(config[step]["querystring"] for step in steps[1:]):
+        raise Answer("config", 501, "zonemesh cannot judge added query parameters")
+    seen = list(headers)[:_READ_HEADERS]  # Those that other plugins set come last.
     for name, _ in entries("remove"):
         headers.pop(name, None)
+    headers |= {new[0]: headers.pop(name) for name, new in entries("rename") if name in seen and name in headers}
     headers |= {name: value for name, value in entries("replace") if name in headers}
     headers |= {name: value for name, value in entries("add") if name not in headers}
     for name, value in entries("append"):  # Kong looks a missing a_b up as a-b.

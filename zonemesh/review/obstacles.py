@@ -37,6 +37,8 @@ def steps(base: Estate, head: Estate, edits: Sequence[Change]) -> Iterator[str]:
     """What someone must do before the deployment."""
     if is_split(base) != is_split(head) and own_zones(base):
         yield "The layout changes, so `up` refuses until `zonemesh move DIR` has moved the state."
+    if type(base.runtime) is not type(head.runtime):
+        yield "The runtime changes, so `up` refuses every Kong that serves a protected route: destroy them first."
     for edit in edits:
         for path, _, _ in edit.fields:
             if isinstance(secret := edit.new.get(path), Secret) and secret.form == "rotate" and not secret.generated:

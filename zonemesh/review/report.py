@@ -13,6 +13,7 @@ from zonemesh.errors import Problem
 from zonemesh.review.changes import SYSTEMS, Change, Field, Op
 from zonemesh.review.concerns import TITLES, Concern, callback, destinations, subscriber
 from zonemesh.review.words import counted, listed, named, plain, problem_json, quoted
+from zonemesh.stock_kong import UPSTREAM_SUFFIX
 
 SIGNS: dict[Op, str] = {"create": "+", "change": "~", "remove": "-"}
 NOUNS = ("realm", "client", "consumer", "route", "subscription")
@@ -21,7 +22,9 @@ _COLOURS = {"+": "green", "~": "yellow", "-": "red", "!": "magenta"}
 _PLUGINS = {
     "acl": "access list",
     "ip-restriction": "IP restriction",
+    "jwt": "token check",
     "jwt-keycloak": "token check",
+    "rate-limiting": "rate limit",
     "rate-limiting-merged": "rate limit",
     "request-termination": "health probe",
     "request-transformer": "headers",
@@ -178,9 +181,9 @@ def _subject(change: Change) -> tuple[str, str]:
     kind, parts = change.key.kind, change.key.name.split("/")
     if SYSTEMS[kind] != "kong":
         return kind[:-1], change.key.name
-    if kind in ("consumers", "acls") or not parts[0]:
+    if kind in ("consumers", "acls", "jwts") or not parts[0]:
         return "consumer", parts[0] or parts[1]
-    return "route", parts[0]
+    return "route", parts[0].removesuffix(UPSTREAM_SUFFIX)
 
 
 def _item(noun: str, name: str, on: str, group: list[Change]) -> Item:
@@ -201,10 +204,12 @@ def _item(noun: str, name: str, on: str, group: list[Change]) -> Item:
 
 
 def _lines(change: Change) -> Iterator[str]:
-    part = {"upstreams": "circuit breaker", "targets": "circuit breaker's target", "acls": "group"}.get(change.key.kind)
+    part = {"upstreams": "upstream", "targets": "upstream's target", "acls": "group"}.get(change.key.kind)
     if change.key.kind == "plugins":
         service, consumer, plugin = change.key.name.split("/")
-        part = _PLUGINS.get(plugin, "plugin") + (f" of {quoted(consumer)}" if service and consumer else "")
+        part = _PLUGINS.get(plugin, f"plugin {quoted(plugin)}") + (
+            f" of {quoted(consumer)}" if service and consumer else ""
+        )
     if change.op != "change":
         kept = ("config.limits.", "config.allow", "config.deny")
         values = [

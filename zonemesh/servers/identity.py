@@ -8,7 +8,7 @@ from typing import Any
 from zonemesh.desired.names import ROVER, mapper_name
 from zonemesh.desired.order import Order, Record
 from zonemesh.errors import Failure
-from zonemesh.servers import realms
+from zonemesh.servers import realms, signing
 from zonemesh.servers.keycloak import OWNER, Admin, Body, differing, id_for
 from zonemesh.servers.reconcile import WITHDRAWING, Reconciler, Step
 from zonemesh.servers.secrets import OPT_IN, client_fields
@@ -25,12 +25,14 @@ class Identity(Reconciler):
         self, admin: Admin, order: Order, records: Mapping[str, Record | None], former: Mapping[str, Body]
     ) -> None:
         super().__init__(order, records, former)
-        self.admin = admin
+        self.admin, self._algorithms = admin, dict[str, str]()
         self._realms = {body["realm"] for body in (*order.items.values(), *former.values())}
         self._realms |= {item.partition(" ")[2].partition("/")[0] for item in order.elsewhere}
 
     def steps(self) -> list[Step]:
         self.admin.token.get()
+        signed = {wanted["realm"] for wanted in self.order.items.values() if "caller" in wanted}
+        self._algorithms = {realm: signing.algorithm_of(self.admin.realm(realm)) for realm in signed}
         lacking, steps = self.lacking()
         for item, wanted in self.order.items.items():
             if "clientId" not in wanted:
@@ -59,17 +61,22 @@ class Identity(Reconciler):
         return found
 
     def _realm(self, item: str, wanted: Body) -> Iterator[Step]:
-        name, mend = wanted["realm"], partial(realms.mend, self.admin, wanted)
+        name, mend = wanted["realm"], partial(self._mend, wanted)
         step = partial(Step, item, "realm", name)
         if not (live := self.admin.realm(name)):
             yield step("removed", partial(realms.create, self.admin, wanted), _NEW_REALMS)
             yield step("removed", mend, _REALMS)
-        elif found := list(realms.faults(self.admin, wanted, live)):
+        elif found := [*realms.faults(self.admin, wanted, live), *signing.faults(self.admin, wanted)]:
             # Keycloak's Helm chart makes `rover`.
             owner = (live.get("attributes") or {}).get(OWNER)
             ours = owner == self.admin.namespace or (not owner and (name == ROVER or item in self.deployed))
             foreign = "" if ours else f"belongs to {owner}" if owner else _FOREIGN
             yield step("changed", mend, _REALMS, tuple(f"{one.change} {one.what}" for one in found), foreign)
+
+    def _mend(self, wanted: Body) -> None:
+        realms.mend(self.admin, wanted)
+        for fault in signing.faults(self.admin, wanted):
+            fault.mend()
 
     def _is_foreign(self, item: str, wanted: Body) -> bool:
         live = self.admin.clients(wanted["realm"]).get(wanted["clientId"])
@@ -80,15 +87,20 @@ class Identity(Reconciler):
         live, step = self.admin.clients(realm).get(client_id), partial(Step, item, "client", f"{realm}/{client_id}")
         body, attributes = self._representation(wanted, live), (live or {}).get("attributes") or {}
         own = list(realms.mappers((realm, client_id), {})) if wanted.get("ownClaim") else []
+        mappers = None
+        if "caller" in wanted:  # In one write with the algorithm, or the tokens made in between would never work.
+            body["attributes"][signing.ALGORITHM] = algorithm = self._algorithms[realm]
+            mappers = signing.mappers_with(live or {}, (realm, client_id), f"{wanted['caller']}#{algorithm}")
         if not live:
-            new = {**body, "id": id_for(realm, "client", client_id), "protocolMappers": own}
+            new = {**body, "id": id_for(realm, "client", client_id), "protocolMappers": mappers or own}
             yield step("removed", partial(self._create, realm, new), _CLIENTS)
             return
         foreign = _FOREIGN if self._is_foreign(item, wanted) else ""
-        keys = differing(body, live, sorted(body.keys() - {"attributes"}))
+        keys = differing(body, live, sorted(body.keys() - {"attributes"})) + ["protocolMappers"] * bool(mappers)
         if keys := keys + differing(body["attributes"], attributes, body["attributes"]):
             kept = {key: value for key, value in live.items() if not key.endswith(("ClientScopes", "Mappers"))}
             merged = {**kept, **body, "attributes": {**attributes, **body["attributes"]}}
+            merged |= {"protocolMappers": mappers} if mappers else {}
             put = partial(self.admin.send, "PUT", realm, "clients", live["id"], body=merged)
             expired = not body["enabled"] and keys == ["enabled", OPT_IN]
             yield step("expired" if expired else "changed", put, _CLIENTS, (", ".join(keys),), foreign)

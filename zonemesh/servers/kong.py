@@ -16,11 +16,13 @@ from typing import Any
 
 from zonemesh.desired.order import MARK_TAG, OWNER_TAG, Access, mark_of, route_of
 from zonemesh.errors import Failure
+from zonemesh.servers import prerequisites
 from zonemesh.servers.http import Server
 from zonemesh.servers.kong_fields import CREDENTIAL_FREE, NATURAL_KEY, PARENTS, Body, differences, is_barrier, key_of
 
 _TIMERS = {"db_update_frequency": 5, "db_update_propagation": 0, "worker_state_update_frequency": 5}
 """With Kong's defaults. A change reaches another node after the first two, and that node's workers after the third."""
+_NESTED = {"acls": "consumer", "jwts": "consumer", "targets": "upstream"}
 _PATIENCE = 30
 _PAGE = 1000
 _NEVER = float("-inf")
@@ -147,7 +149,7 @@ class Kong:
             upstream = holdings.by_id.get(live.body.get("upstream", live.id), live)
             if service := holdings.by_key.get(("services", route_of(upstream.body.get("name", "")))):
                 self._drain(service.id)
-        nested = live.kind in ("acls", "targets")
+        nested = live.kind in _NESTED
         self.server.request("DELETE", _path(live.kind, live.id, live.body), accept=(404,) if nested else ())
         holdings.drop(live)
         if live.kind == "routes":
@@ -176,11 +178,16 @@ class Kong:
         """How long every node needs to apply a write."""
         if "settleTime" in self.access:
             return self.access["settleTime"]
-        node = self.server.request("GET", "/", accept=(403, 404), withhold=True).json
-        if not isinstance(node, dict) or not isinstance(settings := node.get("configuration"), dict):
+        if not self._node:
             raise Failure(f"{self.server} does not report its timers: set settleTime in Settings")
-        total = sum(float(settings.get(name, default)) for name, default in _TIMERS.items())
+        total = sum(float(self._node["configuration"].get(name, default)) for name, default in _TIMERS.items())
         return total and total + 1
+
+    @cached_property
+    def _node(self) -> Body | None:
+        """None where the way in hides `GET /`."""
+        node = self.server.request("GET", "/", accept=(403, 404), withhold=True).json
+        return node if isinstance(node, dict) and isinstance(node.get("configuration"), dict) else None
 
     def _wait(self, since: float) -> None:
         if since != _NEVER and self.settle_time:
@@ -195,8 +202,11 @@ class Kong:
 
     def _list(self) -> Holdings:
         holdings, first = Holdings(), self._holdings is None
+        if self._node:
+            prerequisites.check_node(self.server, self.access, self._node)
         with ThreadPoolExecutor(8) as pool:
-            kinds = [kind for kind in NATURAL_KEY if kind != "targets"]
+            kinds = [kind for kind in NATURAL_KEY if kind not in ("targets", "jwts")]
+            kinds += ["jwts"] * ("jwt" in self.access.get("plugins", ()))
             found = [live for page in pool.map(self._all, kinds, (f"/{kind}" for kind in kinds)) for live in page]
             paths = [f"/upstreams/{live.id}/targets" for live in found if live.kind == "upstreams"]
             found += [live for page in pool.map(self._all, ["targets"] * len(paths), paths) for live in page]
@@ -207,6 +217,8 @@ class Kong:
                 self._note(live, min(now, (live.body.get("updated_at") or 0) + 1 - self._kong_ahead))
         if others := {live.mark.partition(":")[0] for live in found if live.mark} - {self.access["environment"]}:
             raise Failure(f"{self.server} serves environment {min(others)}, and a Kong can serve only one")
+        ours = {live.body["name"] for live in found if live.mark and live.kind == "plugins"}
+        prerequisites.check_runtime(self.server, self.access, ours)
         return holdings
 
     def _all(self, kind: str, path: str) -> list[Live]:
@@ -230,8 +242,8 @@ class Kong:
 
 
 def _path(kind: str, id: str, body: Body) -> str:
-    parent = {"acls": "consumer", "targets": "upstream"}.get(kind)
-    return (f"/{parent}s/{body[parent]}" if parent else "") + f"/{kind}/{id}"
+    parent = _NESTED.get(kind)
+    return (f"/{parent}s/{body[parent]}" if parent else "") + f"/{'jwt' if kind == 'jwts' else kind}/{id}"
 
 
 def _field_paths(fields: Any, prefix: str = "") -> Iterator[str]:

@@ -18,9 +18,10 @@ NATURAL_KEY = {
     "services": ("name",),
     "plugins": ("service", "route", "consumer", "name"),
     "acls": ("consumer", "group"),
+    "jwts": ("consumer", "key"),
     "routes": ("name",),
 }
-CREDENTIAL_FREE = ("acl", "ip-restriction", "jwt-keycloak")
+CREDENTIAL_FREE = ("acl", "ip-restriction", "jwt", "jwt-keycloak")
 """Plugins whose config cannot hold a secret, whoever wrote it."""
 
 _QUIET = {"http_failures": 0, "tcp_failures": 0, "timeouts": 0}
@@ -62,6 +63,7 @@ _DEFAULTS = {
     "plugins": _unset("name service route consumer config tags instance_name")
     | {"enabled": True, "protocols": ["http"]},
     "acls": _unset("consumer group tags"),
+    "jwts": _unset("consumer key algorithm rsa_public_key tags"),
     "routes": _unset("name service protocols hosts paths methods headers snis preserve_host tags sources destinations")
     | {"strip_path": True, "path_handling": "v0", "regex_priority": 0, "https_redirect_status_code": 426}
     | {"request_buffering": True, "response_buffering": True},
@@ -85,12 +87,16 @@ def differences(kind: str, wanted: Body, live: Body) -> list[Difference]:
             continue  # Kong picks plugins by subsystem, so `http` stands for all of its protocols.
         if field == "healthchecks":
             ours, theirs = _merged(_HEALTHCHECKS, ours or {}), _merged(_HEALTHCHECKS, theirs or {})
+        if field == "config" and live.get("name") == "rate-limiting":  # It repeats `redis` under older names.
+            theirs = {key: value for key, value in theirs.items() if key in ours or not key.startswith("redis_")}
         found += compared(field, ours, theirs)
     return found
 
 
 def described(kind: str, body: Body, found: list[Difference]) -> tuple[str, ...]:
     """A line for each field, with values only where they cannot be secrets."""
+    if kind == "jwts":
+        return tuple(f"{one.path} is not that of the caller's realm" for one in found)
     hidden = kind == "plugins" and body["name"] not in CREDENTIAL_FREE
     return tuple(f"{one.path} differs" if hidden and one.path.startswith("config") else str(one) for one in found)
 

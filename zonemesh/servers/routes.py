@@ -10,6 +10,7 @@ from zonemesh.errors import Failure
 from zonemesh.servers.kong import Holdings, Kong, Live
 from zonemesh.servers.kong_fields import NATURAL_KEY, PARENTS, Body, described, differences, is_barrier, key_of
 from zonemesh.servers.reconcile import WITHDRAWING, Reconciler, Step
+from zonemesh.servers.signing import KeySets
 
 _IDS = uuid.UUID("7a6f6e65-6d65-5368-8000-6b6f6e670000")
 _NOBODY = "__deny_all__"
@@ -17,8 +18,8 @@ _NOBODY = "__deny_all__"
 # The stages after the first. Access is granted once its limits are in place, and traffic is led to a service last.
 _PARENTS, _PLUGINS, _GRANTS, _DESTINATIONS, _ROUTES, _SUPERSEDED, _LOOSE_PLUGINS, _LOOSE_PARENTS = range(1, 9)
 _WRITTEN = dict.fromkeys(("consumers", "upstreams", "services"), _PARENTS)
-_WRITTEN |= {"targets": _PLUGINS, "plugins": _PLUGINS, "acls": _GRANTS, "routes": _ROUTES}
-_DELETED = dict.fromkeys(("routes", "acls", "consumers"), WITHDRAWING)
+_WRITTEN |= {"targets": _PLUGINS, "plugins": _PLUGINS, "acls": _GRANTS, "jwts": _GRANTS, "routes": _ROUTES}
+_DELETED = dict.fromkeys(("routes", "acls", "jwts", "consumers"), WITHDRAWING)
 _DELETED |= dict.fromkeys(("plugins", "targets"), _LOOSE_PLUGINS)
 _DELETED |= dict.fromkeys(("services", "upstreams"), _LOOSE_PARENTS)
 
@@ -38,7 +39,7 @@ class Routes(Reconciler):
     def writes(self) -> list[Step]:
         """The steps for what the order lists."""
         holdings, (lacking, steps) = self.kong.holdings(), self.lacking()
-        self._wanted = {}
+        self._wanted, self._keys = {}, KeySets(self.order.server.get("caBundle"))
         for item, entities in self.order.items.items():
             for kind, bodies in entities.items():
                 for body in bodies:
@@ -74,6 +75,13 @@ class Routes(Reconciler):
             body["config"] = filled(body["config"], self.records)
         id = _id_of(holdings, key_of(kind, body))
         self._wanted[id], live = body, holdings.by_id.get(id)
+        if kind == "jwts":
+            try:
+                body["rsa_public_key"] = self._keys.pem(named["rsa_public_key"], named["algorithm"])
+            except Failure as failure:  # A key that Kong has stays.
+                if item not in self.order.waiting:
+                    yield Step(item, "jwt", named["key"], "changed", partial(_fail, failure), _ROUTES, (str(failure),))
+                return
         found = differences(kind, body, live.body) if live else []
         if live and not found and (live.mark, live.owner) == (self._mark, self._tag(self.order.owner)):
             return
@@ -86,7 +94,7 @@ class Routes(Reconciler):
         stage, foreign = _WRITTEN[kind], self._foreign(item, live)
         if kind == "services" and holdings.children(id, "routes"):
             stage = _DESTINATIONS
-        elif kind == "plugins" and body["name"] in ("jwt-keycloak", "ip-restriction"):
+        elif kind == "plugins" and body["name"] in ("jwt", "jwt-keycloak", "ip-restriction"):
             stage = WITHDRAWING
         elif _is_acl(body):
             before, after = set(live.body["config"].get("allow") or ()), set(body["config"]["allow"])
@@ -148,6 +156,10 @@ class Routes(Reconciler):
 
     def _tag(self, owner: str) -> str:
         return f"{owner}@{self.order.server['gateway']}"
+
+
+def _fail(failure: Failure) -> None:
+    raise failure
 
 
 def _on(body: Body) -> Body:

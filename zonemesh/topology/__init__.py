@@ -49,7 +49,8 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
     apis.derive(draft, now)
     notices.derive(draft)
     gateways.derive(draft)
-    zones.check_signers(draft)
+    if manifests.settings.has_jumper:
+        zones.check_signers(draft)
     _check_settings(draft)
     _pass_headers(draft)
     draft.report(manifests.environment, None, {})

@@ -58,7 +58,7 @@ def _exposure_faults(draft: Draft, exposure: m.ApiExposure) -> Faults:
     for index, upstream in enumerate(spec.upstreams):
         yield from draft.target_faults(exposure, f"spec.upstreams[{index}].url", upstream.url)
     home = draft.zones.get(spec.zone.name)
-    if home and not home.origin.spec.redis and spec.traffic.rate_limit and not spec.traffic.rate_limit.provider:
+    if home and not draft.can_limit(home) and spec.traffic.rate_limit and not spec.traffic.rate_limit.provider:
         yield (
             "spec.traffic.rateLimit",
             f"a rate limit needs Redis, and zone {home.name} has none",
@@ -111,7 +111,7 @@ def _obstacle(draft: Draft, use: ApiUse, offer: Offer) -> Blocked | None:
         return Blocked("PreconditionNotMet", "spec.security.m2m", message, "remove them, so that the provider's apply")
     if limit_of(cast(m.ApiExposureSpec, offer.exposure.spec), use.requestor.client_id):
         detours = failover_zones(draft, use, offer) if use.spec.traffic.failover.enabled else []
-        if zone := next((zone for zone in (use.zone, *detours) if not zone.origin.spec.redis), None):
+        if zone := next((zone for zone in (use.zone, *detours) if not draft.can_limit(zone)), None):
             message = f"its rate limit needs Redis, and zone {zone.name} has none"
             return Blocked("PreconditionNotMet", "spec.zone", message, "ask the platform team for one")
     return notices.unknown_scope(use.spec, offer)

@@ -135,6 +135,10 @@ class Draft:
         """Whether one repository deploys both zones, so that they can share a secret. None is any of ours."""
         return self.referenced.get(zone or "") == self.referenced.get(other or "")
 
+    def can_limit(self, zone: ResolvedZone) -> bool:
+        """Stock Kong can count calls in its database."""
+        return bool(zone.origin.spec.redis) or not self.manifests.settings.has_jumper
+
     def ref(self, name: str, zone: str) -> Ref:
         """The reference to a derived object."""
         return {"name": name, "namespace": self.zones[zone].namespace}

@@ -209,7 +209,7 @@ def _report(draft: Draft, zone: ResolvedZone, gateways: list[dict[str, Any]], ma
     provider = draft.ref(f"{zone.name}-{spec.identity_providers[0].name}", zone.name)
     features: dict[str, bool] = {feature.name: feature.enabled for feature in spec.features}
     features["SecretRotation"] = bool(draft.realms[zone.name, draft.realm].rotation)
-    features["RateLimiting"] = bool(spec.redis)
+    features["RateLimiting"] = draft.can_limit(zone)
     features["Permissions"] = bool(spec.permissions)
     presets = [
         {

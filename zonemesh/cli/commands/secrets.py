@@ -110,7 +110,7 @@ def rotate(
     if not (secret.generated or zone or installed):
         print(rotation.prepare(stores, secret))
         return _say("The old password stays in use. Give this one to the server, then run this again with --installed.")
-    _confirm(stores, "Rotate", secret, yes, up)
+    confirm(stores, f"Rotate {secret.path}", yes, up, secret)
     if zone:
         rotation.rotate_admin_password(stores, zone)
     elif secret.generated:
@@ -131,7 +131,7 @@ def revoke(folder: Folder, name: Name, yes: Yes = False) -> None:
     stores = _stores(folder)
     if not (secret := _find(stores, name)).generated:
         raise Failure(f"{secret.path} is no client secret, so it has no grace period: use `zonemesh secrets rotate`")
-    _confirm(stores, "Revoke", secret, yes, up=True)
+    confirm(stores, f"Revoke {secret.path}", yes, up=True, secret=secret)
     if not rotation.revoke(stores, secret):
         _say(f"Only the value in its grace period ends. The current one stays, until you replace it in {secret}.")
     _say(_commit(stores, secret))
@@ -139,7 +139,7 @@ def revoke(folder: Folder, name: Name, yes: Yes = False) -> None:
     _say("Tokens that Keycloak has issued already work until they expire.")
 
 
-def _confirm(stores: Stores, verb: str, secret: Secret, yes: bool, up: bool) -> None:
+def confirm(stores: Stores, question: str, yes: bool, up: bool, secret: Secret | None = None) -> None:
     if up:
         stacks = Stacks(stores.workspace)
         others = [f"{p.item} in {p.server}, {p.step}" for stack in stacks.chosen() for p in stacks.pending(stack)]
@@ -148,7 +148,7 @@ def _confirm(stores: Stores, verb: str, secret: Secret, yes: bool, up: bool) -> 
     if not yes and not sys.stdin.isatty():
         raise Failure("there is no terminal to ask on: add --yes")
     if not yes:
-        typer.confirm(f"{verb} {secret.path}{' and deploy' * up}?", abort=True, err=True)
+        typer.confirm(f"{question}{' and deploy' * up}?", abort=True, err=True)
 
 
 def _deploy(stores: Stores, secret: Secret) -> None:

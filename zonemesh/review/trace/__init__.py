@@ -15,6 +15,7 @@ from zonemesh.review.router import Call
 from zonemesh.review.trace.galaxy import Fate, fate_of
 from zonemesh.review.trace.hops import Hop, Journey, Network
 from zonemesh.review.trace.mend import Mender
+from zonemesh.stock_kong import CALLER_CLAIM
 from zonemesh.topology import Status, Subscription
 from zonemesh.topology.addresses import join_url
 from zonemesh.topology.horizon import callback_url
@@ -73,7 +74,7 @@ def _document(hop: Hop) -> dict[str, Any]:
 
 class Tracer:
     def __init__(self, estate: Estate, down: Collection[str] = (), event: Mapping[str, Any] | None = None) -> None:
-        """`down` names the zones that Jumper takes as unhealthy. `event` is a sample, with `data` and maybe `type`."""
+        """`down` names the zones that gateways take as unhealthy. `event` is a sample, with `data` and maybe `type`."""
         self._estate, self._zones, self._event = estate, estate.topology.zones, event
         for zone in set(down) - self._zones.keys():
             raise Failure(f"there is no zone {zone!r}; {m.suggest(zone, self._zones)}")
@@ -160,7 +161,9 @@ class Tracer:
 
     def _leg(self, kind: str, title: str, call: Call, caller: Caller | None, gateway: str | None = None) -> Leg:
         if caller:
-            token = unsigned({"iss": caller.issuer, "azp": caller.client, "clientId": caller.client})
+            claims = {"iss": caller.issuer, "azp": caller.client, "clientId": caller.client}
+            name = self._estate.runtime.caller(caller.client, caller.issuer)
+            token = unsigned(claims | ({CALLER_CLAIM: f"{name}#RS256"} if name else {}))
             call = replace(call, headers=(("authorization", f"Bearer {token}"), *call.headers))
         journey = self._network.follow(call, gateway)
         leg = Leg(kind, title, journey, notes=tuple(_notes(journey)))
@@ -271,9 +274,9 @@ def _other_name(one: m.Manifest) -> str:
 
 def _notes(journey: Journey) -> Iterator[str]:
     for hop in journey.hops:
-        if "rate-limiting-merged" in hop.verdict.plugins:
+        if {"rate-limiting", "rate-limiting-merged"} & hop.verdict.plugins.keys():
             yield f"{hop.gateway} limits the rate of such calls"
-        if "ip-restriction" in hop.verdict.plugins and not hop.call.address:
+        if "ip-restriction" in hop.verdict.plugins and not journey.hops[0].call.address:
             yield f"{hop.gateway} admits this consumer only from some addresses; trace its URL with --from"
     if journey.destination and journey.others:
         yield f"a share of the calls goes to {', '.join(journey.others)}"

@@ -67,12 +67,24 @@ class Network:
                     onward = jumper.forward(verdict.forwarded, self._realms_url(gateway, call), self._down)
                     call, journey.credential, journey.others = onward.call, onward.credential, onward.others
                 else:
-                    call = verdict.forwarded
+                    call, journey.others = self._onward(verdict.forwarded, verdict.others), verdict.others
+                    if "jwt" in verdict.plugins:
+                        basic = " and basic authentication" * bool(call.values("authorization"))
+                        journey.credential = f"the header Caller: {''.join(call.values('caller'))}{basic}"
                 gateway = self.gateway_of(replace(call, headers=()))
             journey.destination = call
         except Answer as answer:
             journey.answer = answer
         return journey
+
+    def _onward(self, call: Call, others: Collection[str]) -> Call:
+        """Kong's health checks take the gateways of a zone that is down out of an upstream."""
+        headers = tuple(header for header in call.headers if header[0] != "host")
+        for one in (call, *(replace(call, origin=origin, headers=headers) for origin in others)):
+            gateway = self.gateway_of(one) if others else None
+            if not gateway or self.estate.topology.gateways[gateway].zone not in self._down:
+                return one
+        raise Answer("config", 503, "failure to get a peer from the ring-balancer")
 
     def _preset_of(self, call: Call) -> Preset | None:
         """Presets can share a hostname, and then differ in port or base path."""

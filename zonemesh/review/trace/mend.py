@@ -41,9 +41,9 @@ class Mender:
         zone, client = self._estate.topology.gateways[hop.gateway].zone, hop.verdict.claims.get("azp")
         if check == "address" and hop.verdict.consumer:
             consumer = self._network.origin_of(hop.gateway, "consumers", hop.verdict.consumer["username"])
-            return consumer.error(
-                "spec.security.ipRestrictions", f"{client} may not call from there", "allow the address"
-            )
+            visitor = "jwt" in hop.verdict.plugins and not hop.verdict.consumer["username"].endswith(f"@{zone}")
+            fix = "call the gateway of its own zone" if visitor else "allow the address"
+            return consumer.error("spec.security.ipRestrictions", f"{client} may not call from there", fix)
         if check not in ("route", "issuer", "consumer", "acl"):
             return None
         if len(journey.hops) == 1 and (status := self._blocked_use(hop)):

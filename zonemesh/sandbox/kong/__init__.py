@@ -17,6 +17,8 @@ class KongStandIn(StandIn):
         self.front_port = 0
         self.timers: dict[str, float] = dict.fromkeys(TIMERS, 0)
         """In seconds, as `GET /` reports them. Whatever they say, a write takes effect at once."""
+        self.plugins: dict[str, Any] = dict(RECORDED["node"]["plugins"]["available_on_server"])
+        """Those that `GET /` reports."""
         self._store = Store()
         self._view = 0, Kong({}, front.verify)
 
@@ -34,7 +36,8 @@ class KongStandIn(StandIn):
 
     def _serve(self, request: Request) -> tuple[int, Any]:
         if (request.method, request.path) == ("GET", "/"):
-            return 200, RECORDED["node"] | {"configuration": RECORDED["node"]["configuration"] | self.timers}
+            settings = RECORDED["node"]["configuration"] | self.timers
+            return 200, RECORDED["node"] | {"configuration": settings, "plugins": {"available_on_server": self.plugins}}
         try:
             return admin.serve(self._store, request)
         except Refusal as refusal:

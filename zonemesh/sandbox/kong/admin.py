@@ -1,4 +1,4 @@
-"""Kong's Admin API, for the seven kinds of entity that a gateway of ours holds."""
+"""Kong's Admin API, for the eight kinds of entity that a gateway of ours holds."""
 
 import base64
 import json
@@ -12,11 +12,12 @@ from zonemesh.sandbox.kong.schema import UUID, Json, merged, name_fault, schema_
 from zonemesh.sandbox.kong.store import BY_ID, FOREIGN, UNIQUE, Refusal, Store, checked, lua
 from zonemesh.sandbox.serving import Request
 
-NAME = {"consumers": "username", "acls": "group", "targets": "target", "plugins": "instance_name"}
+NAME = {"consumers": "username", "acls": "group", "jwts": "key", "targets": "target", "plugins": "instance_name"}
 
 
 def serve(store: Store, request: Request) -> tuple[int, Any]:
     parts = [unquote(part) for part in request.path.strip("/").split("/")]
+    parts[2:3] = ["jwts"] if parts[2:3] == ["jwt"] else parts[2:3]
     match request.method, parts:
         case "POST", ["schemas", kind, "validate"] if kind in UNIQUE:
             checked(kind, _body(kind, request))

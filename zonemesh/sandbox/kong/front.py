@@ -22,14 +22,17 @@ _WITHHELD = ("authorization", "jumper_config", "routing_config")
 
 
 def verify(token: str, issuer: str) -> None:
+    copied, algorithm = issuer.startswith("-----"), decode(token)[0]["alg"]
     try:
-        jwt.api_jws.decode(token, signing_key(issuer, token), [decode(token)[0]["alg"]])
+        jwt.api_jws.decode(
+            token, jwt.Key.load(issuer, algorithm) if copied else signing_key(issuer, token), [algorithm]
+        )
     except Failure:
         raise Answer("token", 403, "Unable to get public key for issuer") from None
     except LookupError:
         raise Answer("token", 401, "Unable to find public key for token kid") from None
     except jwt.PyJWTError:
-        raise Answer("token", 401, "Invalid token signature") from None
+        raise Answer("token", 401, "Invalid signature" if copied else "Invalid token signature") from None
 
 
 def serve(kong: Kong, request: Request) -> Reply:

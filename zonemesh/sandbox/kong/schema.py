@@ -4,9 +4,10 @@ import ipaddress
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import re2
 
@@ -93,8 +94,7 @@ def _record(rule: Json, value: Json, path: str, updating: bool = False) -> Json:
         return found
 
     def at(dotted: str) -> Any:
-        head, _, tail = dotted.partition(".")
-        return value[head][tail] if tail else value.get(head)
+        return reduce(lambda record, name: record.get(name), dotted.split("."), cast(Any, value))
 
     for check in rule.get("entity_checks", ()):
         fault = None
@@ -118,8 +118,8 @@ def _field(rule: Json, value: Any, path: str = "") -> Any:
     """The first fault of a value, in the shape of the value."""
     if value is None:
         return "required field missing" if rule.get("required") else None
-    if "eq" in rule:
-        return "value must be null"
+    if value != rule.get("eq", value):
+        return f"value must be {rule['eq'] or 'null'}"
     if kind := rule.get("type"):
         if kind == "foreign":
             key = value.get("id") if isinstance(value, dict) else None
@@ -169,7 +169,7 @@ def _broken_rules(rule: Json, value: Any) -> Iterator[str]:
         yield f"invalid value: {value}"
     yield from (each["err"] for each in rule.get("match_all", ()) if not _matches(each["pattern"], value))
     if "match_any" in rule and not any(_matches(pattern, value) for pattern in rule["match_any"]["patterns"]):
-        yield rule["match_any"]["err"]
+        yield rule["match_any"].get("err", f"invalid value: {value}")
     yield from (each["err"] for each in rule.get("match_none", ()) if _matches(each["pattern"], value))
     touched = [group for group in rule.get("mutually_exclusive_subsets", ()) if any(item in value for item in group)]
     if len(touched) > 1:
@@ -268,6 +268,8 @@ CHECKS: dict[str, Callable[[Any], str | None]] = {
     "upstreams.name": _upstream_name,
     "targets.target": lambda target: None if _is_host(target) else f"Invalid target ('{target}')",
     "limits": _limits,
+    "rate-limiting.config": lambda config: _limits({"": config}),
+    "rsa_public_key": lambda key: None if key.startswith("-----BEGIN PUBLIC KEY-----") else "invalid key",
     "headers[]": _header,
     "ip-restriction.config.allow[]": _range,
     "ip-restriction.config.deny[]": _range,

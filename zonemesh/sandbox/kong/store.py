@@ -13,6 +13,7 @@ from zonemesh.sandbox.kong.schema import ENTITIES, UUID, Json, filled, messages,
 UNIQUE: dict[str, tuple[tuple[str, ...], ...]] = {
     "consumers": (("username",), ("custom_id",)),
     "acls": (("consumer", "group"),),
+    "jwts": (("key",),),
     "upstreams": (("name",),),
     "targets": (("target", "upstream"),),
     "services": (("name",),),
@@ -75,6 +76,8 @@ class Store:
             )
         entity["id"] = old["id"] if old else entity["id"] or str(uuid.uuid4())
         entity["created_at"] = old["created_at"] if old else int(time.time())
+        if kind == "jwts":
+            entity |= {name: entity[name] or uuid.uuid4().hex for name in ("key", "secret")}
         if "updated_at" in entity:
             entity["updated_at"] = int(time.time())
         for field, target in FOREIGN[kind].items():
