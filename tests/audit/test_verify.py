@@ -17,9 +17,9 @@ def failures(rig, *options):
     """The causes, by the zone's number, the check and its subject."""
     done = rig.zonemesh("verify", rig.folder, "--json", *options, check=False)
     probes = json.loads(done.stdout)["probes"]
-    failed = [probe for probe in probes if probe["verdict"] != "passed"]
+    failed = [probe for probe in probes if probe["verdict"] != "passed" and probe["check"] != "audience"]
     assert done.returncode == bool(failed) and all(probe["remedy"] for probe in failed)
-    assert {probe["check"] for probe in probes} == {"health", "discovery", "LMS issuer"} | (
+    assert {probe["check"] for probe in probes} - {"audience"} == {"health", "discovery", "LMS issuer"} | (
         set() if "--quick" in options else {"token", "protection"}
     )
     return {

@@ -11,12 +11,14 @@ from zonemesh.estate import derive
 from zonemesh.review.deck import deck
 from zonemesh.review.plan import compare, plan
 from zonemesh.review.trace import Tracer, call_to
+from zonemesh.sandbox.relocation import Addresses
 
 API, CALLER = "/orders/v1", "billing--invoicing@west"
 ISSUER = "https://idp.north.example.com/auth/realms/dev"
 CHECKOUT, INVOICING = e.application("checkout", "orders", "north"), e.application("invoicing", "billing", "west")
 LISTED = {"security": {"ipRestrictions": {"allow": ["192.0.2.0/24"]}}}
 HOURLY = {"limits": {"hour": 5}}
+ZONES = "north", "west", "south"
 NONE = frozendict()
 
 
@@ -24,7 +26,7 @@ def files(*more, exposure=NONE, subscription=NONE, application=NONE, **settings)
     invoicing = INVOICING | {"spec": {**INVOICING["spec"], **application}}
     subscribed = [] if subscription is None else [e.api_subscription(invoicing, API, **subscription)]
     platform = [e.manifest("Environment", "dev"), e.manifest("Settings", "dev", **{"runtime": "stockKong"} | settings)]
-    zones = {name: e.zone(name) for name in ("north", "west", "south")}
+    zones = {name: e.zone(name) for name in ZONES}
     zones |= {one["metadata"]["name"]: one for one in more if one["kind"] == "Zone"}
     return {
         "platform.yaml": [*platform, *zones.values(), *(one for one in more if one["kind"] != "Zone")],
@@ -231,3 +233,19 @@ def test_plan_sees_the_providers_kong_change_with_a_subscriber_in_another_zone(t
     other = {"ledger.yaml": [ledger, e.api_subscription(ledger, API)]}
     before, after = e.save(tmp_path / "a", files(subscription=None) | other), e.save(tmp_path / "b", files() | other)
     assert f"{CALLER} may call route orders-v1 in zones north, west" in plan(after, str(before)).text()
+
+
+@pytest.mark.parametrize("moved", [False, True], ids=["as written", "in the sandbox"])
+def test_a_declared_proxy_passes_its_callers_on_to_a_route_that_admits_its_gateway(moved):
+    def declared(admits):
+        west, gateway = ISSUER.replace("north", "west"), "https://api.west.example.com/auth/realms/dev"
+        primary = route(security=s.security(trustedIssuers=[gateway], defaultConsumers=admits))
+        proxy = s.route("to-own", [s.upstream("api.example.com", "/own")], type="proxy", hostnames=["edge.example.com"])
+        proxy["spec"]["gatewayRef"]["name"] = "west-standard"
+        proxy["spec"]["security"] = s.security(trustedIssuers=[west], defaultConsumers=["billing--invoicing"])
+        written = e.load(files(primary, proxy))
+        addresses = Addresses(keycloaks={zone: f"http://127.0.0.1:{port}/auth" for port, zone in enumerate(ZONES, 2)})
+        return s.bodies(derive(addresses.relocate(written) if moved else written), "north-standard")
+
+    assert declared(["gateway"])["plugins", "own//acl"]["config"]["allow"] == [CALLER]
+    assert declared([])["plugins", "own//acl"]["config"]["allow"] == ["__deny_all__"]

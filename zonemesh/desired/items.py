@@ -35,8 +35,9 @@ def kong_access(estate: Estate, gateway: Gateway) -> Access:
     used |= {"jwt" for entity in entities if entity.kind == "jwts"}
     access["plugins"] = sorted(used | (estate.runtime.needs(gateway) if gateway.zone else set()))
     # Asked for before the first subscription needs it, so that no team's change can hold up a Kong.
-    peers = (zone.api.links.gateway_url for zone in zones if zone.name != gateway.zone)
-    if not estate.runtime.signs and any(url.startswith("https:") for url in peers):
+    peers = (zone.api.links.gateway_url for zone in zones if gateway.zone not in (None, zone.name))
+    expected = not estate.runtime.signs and any(url.startswith("https:") for url in peers)
+    if expected or any(entity.body.get("tls_verify") for entity in entities):
         access["verifies"] = True
     if settings.settle_time:
         access["settleTime"] = settings.settle_time.seconds

@@ -31,6 +31,11 @@ def _local(hostname: str) -> str:
     return hostname if f".{hostname}".endswith((".localhost", "*")) else f"{hostname.replace(':', '-')}.localhost"
 
 
+def _hops[U: m.Upstreams](gateways: tuple[U, ...]) -> tuple[U, ...]:
+    """They follow the hostnames of the routes that they lead to."""
+    return tuple(_with(one, hostname=_local(one.hostname)) for one in gateways)
+
+
 def _given(secret: m.Secret) -> m.Secret:
     return replace(secret, written=_GIVEN)
 
@@ -90,6 +95,10 @@ class Addresses:
             for host in (provider.issuer_hostname, urlsplit(provider.admin.url or "").hostname)
             if host and host != "127.0.0.1"
         }
+        for zone in manifests.of(m.Zone):  # A gateway is an issuer too.
+            for preset in zone.spec.presets:
+                port = self.fronts.get(f"{zone.name}-{preset.gateway_ref}", _DEAD_PORT)
+                issuers = {url.hostname: f"http://{_local(url.hostname)}:{port}" for url in preset.urls} | issuers
         objects = [self._moved(manifest, issuers) for manifest in manifests.all]
         if not self.settle and not manifests.of(m.Settings):
             objects.append(self._moved(m.Settings.model_construct(metadata=manifests.environment.metadata), issuers))
@@ -111,6 +120,11 @@ class Addresses:
                 if security := route.security:
                     trusted = tuple(_issuer(issuer, issuers) for issuer in security.trusted_issuers)
                     security = _with(security, trusted_issuers=trusted)
+                if route.type != "primary" and not route.pass_through:
+                    route = _with(route, backend=_with(route.backend, upstreams=_hops(route.backend.upstreams)))
+                if route.type == "proxy" and (failover := route.traffic.failover):
+                    failover = _with(failover, targets=_hops(failover.targets))
+                    route = _with(route, traffic=_with(route.traffic, failover=failover))
                 hostnames = tuple(map(_local, route.hostnames))
                 return _with(manifest, spec=_with(route, hostnames=hostnames, security=security))
             case m.Settings(spec=settings):
