@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 OFFLINE = re.compile(
     r"zonemesh (access|approve|graph|helm-values|import|init|plan|render|schema|trace|validate|status .*--offline)"
-    r"|openssl |git "
+    r"|openssl |git |sed "
 )
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -45,39 +45,40 @@ def options(words):
 
 
 @pytest.fixture
-def shell(tmp_path):
-    """Runs a line in a repository that holds the example environments."""
-
-    def run(line):
-        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.run(line, shell=True, cwd=tmp_path, env=os.environ | {"PATH": path}, text=True, **streams)
-
-    shutil.copytree(ROOT / "stacks", tmp_path / "stacks")
+def project(tmp_path):
+    """A repository that holds the example environments."""
+    shutil.copytree(ROOT / "stacks", (folder := tmp_path / "project") / "stacks")
     user = "git config user.name test && git config user.email test@example.com"
-    run(f"git init && {user} && git add . && git commit -m base").check_returncode()
-    return run
+    shell(f"git init && {user} && git add . && git commit -m base", folder).check_returncode()
+    return folder
+
+
+def shell(line, folder):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run(line, shell=True, cwd=folder, env=env, text=True, **streams)
 
 
 @each_page
-def test_a_reader_can_follow_the_page(page, shell, tmp_path):
-    for language, text in blocks(page):
+def test_a_reader_can_follow_the_page(page, project):
+    readme = [block for block in blocks(PAGES[0]) if "stacks/live/" in block[1] and "stacks/live " in page.read_text()]
+    for language, text in readme + blocks(page):
         if language == "yaml":
-            file = tmp_path / re.match(r"# (stacks/\S+)\n", text)[1]
+            file = project / re.match(r"# (stacks/\S+)\n", text)[1]
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text)
         for line in text.splitlines() if language == "sh" else ():
             if line.startswith("kubectl get"):
-                shutil.rmtree(tmp_path / "stacks/prod")
-                (tmp_path / "export.yaml").write_text(yaml.safe_dump_all(export()))
+                shutil.rmtree(project / "stacks/prod")
+                (project / "export.yaml").write_text(yaml.safe_dump_all(export()))
             elif OFFLINE.match(line):
-                assert (done := shell(line)).returncode == 0, f"{line}: {done.stdout}"
+                assert (done := shell(line, project)).returncode == 0, f"{line}: {done.stdout}"
         for step in re.split(r"(?m)^\$ ", text)[1:] if language == "console" else ():
             command, _, shown = step.partition("\n")
-            output = shell(command).stdout
+            output = shell(command, project).stdout
             assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), output, re.DOTALL), output
-    for name in ("dev", "prod"):
-        assert estate.derive(m.load(tmp_path / "stacks" / name)).topology.environment == name
+    for file in project.glob("stacks/*/environment.yaml"):
+        assert estate.derive(m.load(file.parent)).topology.environment == file.parent.name
 
 
 @pytest.mark.parametrize(
