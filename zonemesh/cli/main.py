@@ -1,17 +1,33 @@
-"""The `zonemesh` command. Each module of `commands` adds its own, and imports what is slow only when it runs."""
+"""The `zonemesh` command. The modules of `commands` import what is slow only when they run."""
 
 import gc
 import os
 import sys
-from importlib import import_module
 from io import TextIOWrapper
-from pkgutil import iter_modules
 from typing import Annotated, cast
 
 import typer
 
 from zonemesh import __version__
-from zonemesh.cli import commands
+from zonemesh.cli.commands import (
+    Changes,
+    access,
+    approve,
+    deploy,
+    drift,
+    helm_values,
+    plan,
+    project,
+    render,
+    rotate_key,
+    sandbox,
+    secrets,
+    stacks,
+    status,
+    trace,
+    validate,
+    verify,
+)
 from zonemesh.errors import Failure
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -30,8 +46,16 @@ def _zonemesh(
     """Zones, APIs and event meshes on Keycloak and Kong. DIR is an environment's folder, such as stacks/dev."""
 
 
-for _module in iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{_module.name}").register(app)
+for _command in (
+    *(project.init, project.import_, project.schema),
+    *(validate.validate, plan.plan, approve.approve, status.status, access.access, trace.trace, plan.graph),
+    *(render.render, helm_values.helm_values),
+    *(deploy.preview, deploy.up, deploy.destroy, verify.verify, drift.drift, drift.adopt, rotate_key.rotate_key),
+    *(stacks.contracts, stacks.move, stacks.forget),
+):
+    app.command(_command.__name__.rstrip("_").replace("_", "-"))(_command)
+app.add_typer(secrets.group())
+app.add_typer(sandbox.group())
 
 
 def main() -> None:
@@ -48,7 +72,7 @@ def main() -> None:
         if stop.code == 2:  # the parser's status for bad usage; ours means "there are changes"
             sys.exit(1)
         raise
-    except commands.Changes:
+    except Changes:
         sys.exit(2)
     finally:
         gc.freeze()  # or Python's exit would collect after all

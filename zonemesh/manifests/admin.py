@@ -178,7 +178,7 @@ class IdentityProvider(Model):
         return tuple(dict.fromkeys(bare))
 
 
-class Routes(Model):
+class ManagedRoute(Model):
     """A route on the default API preset."""
 
     name: Name
@@ -194,7 +194,7 @@ class Routes(Model):
 class ManagedRoutesConfig(Model):
     """The platform's own routes."""
 
-    routes: tuple[Routes, ...] = ()
+    routes: tuple[ManagedRoute, ...] = ()
     """The routes."""
 
 
@@ -222,7 +222,7 @@ class Urls(Model):
     """Routed, but never published."""
 
 
-class Preset(Model):
+class ZonePreset(Model):
     """The addresses under which one gateway serves one type of traffic."""
 
     name: Name
@@ -250,7 +250,7 @@ class ZoneSpec(Checked):
     """Each is used by a preset, and has at most 20 hostnames and 10 base paths in all."""
     identity_providers: Annotated[tuple[IdentityProvider, ...], Field(min_length=1, max_length=1)]
     """Exactly one."""
-    presets: Annotated[tuple[Preset, ...], Field(min_length=1, max_length=10)]
+    presets: Annotated[tuple[ZonePreset, ...], Field(min_length=1, max_length=10)]
     """At least one of type `API`, and one of type `Event` if the zone has an EventConfig."""
     redis: Redis | None = None
     """Left out, the zone's routes cannot have rate limits."""
@@ -276,7 +276,7 @@ class ZoneSpec(Checked):
             presets=tuple(filled(one, gateway_ref=gateway, **provider) for one in self.presets),
         )
 
-    def features_of(self, preset: Preset) -> frozenset[str]:
+    def features_of(self, preset: ZonePreset) -> frozenset[str]:
         """The features in effect on a preset."""
         enabled = {feature.name: feature.enabled for feature in (*self.features, *preset.features)}
         return frozenset(name for name in enabled if enabled[name])
@@ -374,7 +374,7 @@ class Zone(Manifest):
         return _simple_name(self)
 
     def doubts(self) -> Faults:
-        owners: dict[str, ZoneSpec | Preset] = {"spec": self.spec}
+        owners: dict[str, ZoneSpec | ZonePreset] = {"spec": self.spec}
         owners |= {f"spec.presets[{i}]": preset for i, preset in enumerate(self.spec.presets)}
         for at, owner in owners.items():
             for index, name in enumerate(feature.name for feature in owner.features):

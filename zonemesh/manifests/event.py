@@ -89,7 +89,7 @@ class Proxy(Model):
     """Another Zone, whose EventConfig is `local`."""
 
 
-class Mesh(Checked):
+class MeshConfig(Checked):
     """The zones that this zone's events may reach."""
 
     full_mesh: bool = True
@@ -112,7 +112,7 @@ class EventConfigSpec(Checked):
     """Exactly one of `local` and `proxy` is set."""
     proxy: Proxy | None = None
     """Exactly one of `local` and `proxy` is set."""
-    mesh: Mesh = Mesh.model_construct()
+    mesh: MeshConfig = MeshConfig.model_construct()
     """Left out, a full mesh."""
     overwrite_environment_name: Verbatim | None = None
     """The environment that Horizon is told for this zone's exposures. Left out, the Environment's name.

@@ -57,7 +57,7 @@ class Redis(Model):
     """Whether to connect with TLS."""
 
 
-class Admin(Model):
+class GatewayAdmin(Model):
     """The way into a Kong's Admin API."""
 
     url: AdminUrl
@@ -71,7 +71,7 @@ class Admin(Model):
 
 
 class GatewaySpec(Model):
-    admin: Admin
+    admin: GatewayAdmin
     """How to reach it."""
     redis: Redis | None = None
     """Left out, its routes cannot have rate limits."""
@@ -135,7 +135,7 @@ class Basic(Model):
     """The password."""
 
 
-class Client(Checked):
+class ExternalClient(Checked):
     """An OAuth2 client at an external identity provider, with exactly one of `clientSecret` and `clientKey`."""
 
     client_id: Verbatim
@@ -195,7 +195,7 @@ class RateLimit(Model):
 class M2M(Checked):
     """How the gateway authenticates to the backend for one consumer. It needs at least one member."""
 
-    client: Client | None = None
+    client: ExternalClient | None = None
     """Its client at the route's external identity provider. Left out, the provider's."""
     basic: Basic | None = None
     """Its user and password. Excludes the other members."""

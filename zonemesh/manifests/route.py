@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one
-from zonemesh.manifests.gateway import GROUP, Basic, Client, ConsumerName, Limits, Scope, Tag, m2m_rules
+from zonemesh.manifests.gateway import GROUP, Basic, ConsumerName, ExternalClient, Limits, Scope, Tag, m2m_rules
 from zonemesh.manifests.mistakes import unless_on_record, verbatim
 from zonemesh.manifests.scalars import (
     ISSUER,
@@ -40,7 +40,7 @@ class ExternalIDP(Checked):
     """Whether the credentials go in a header or in the body."""
     grant_type: Literal["client_credentials", "authorization_code", "password", "refresh_token"]
     """The OAuth2 grant."""
-    client: Client | None = None
+    client: ExternalClient | None = None
     """For consumers that bring no credentials. Not with `basic`."""
     basic: Basic | None = None
     """For consumers that bring no credentials. Not with `client`."""
@@ -117,7 +117,7 @@ class Target(Upstreams):
     """The zone that must be healthy for it to be used. Left out, it always counts as healthy."""
 
 
-class Backend(Model):
+class RouteBackend(Model):
     """Where a route forwards to."""
 
     upstreams: Annotated[tuple[Upstreams, ...], Field(min_length=1, max_length=10)]
@@ -200,7 +200,7 @@ class Headers(Model):
     """Their names."""
 
 
-class Request(Model):
+class RequestChanges(Model):
     """Changes to a request."""
 
     headers: Headers = Headers.model_construct()
@@ -210,7 +210,7 @@ class Request(Model):
 class Transformation(Model):
     """Changes on the way to the backend."""
 
-    request: Request = Request.model_construct()
+    request: RequestChanges = RequestChanges.model_construct()
     """Left out, nothing changes."""
 
     def keeps_authorization(self) -> Faults:
@@ -229,7 +229,7 @@ class RouteSpec(Checked):
     """Left out, every host matches."""
     paths: Annotated[tuple[RoutePath, ...], Field(min_length=1, max_length=MOST_PATHS)] = ("/",)
     """The prefixes that match. The one that matched is cut off."""
-    backend: Backend
+    backend: RouteBackend
     """Where it forwards to."""
     pass_through: bool = False
     """Call the upstream directly, not through Jumper, and keep the `Host` header."""

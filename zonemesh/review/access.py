@@ -8,11 +8,11 @@ from zonemesh import manifests as m
 from zonemesh.entities import Estate
 from zonemesh.manifests.parties import requestor_of, resource_of
 from zonemesh.review.status import must_exist
-from zonemesh.topology import Request, Topology
+from zonemesh.topology import AccessRequest, Topology
 from zonemesh.topology.approvals import terms_of
 
 
-class Access(NamedTuple):
+class AccessRow(NamedTuple):
     client: str
     team: str | None
     kind: str
@@ -31,13 +31,13 @@ class Access(NamedTuple):
     approvers: tuple[str, ...] = ()
 
 
-def accesses(estate: Estate) -> list[Access]:
+def accesses(estate: Estate) -> list[AccessRow]:
     """A subscription whose change waits is there twice: as approved, and as it waits."""
     found = [*_Subscriptions(estate).all(), *_routes(estate.topology)]
     return sorted(found, key=lambda one: (one.kind, one.resource, one.client, one.state != "granted"))
 
 
-def concerning(estate: Estate, rows: list[Access], api: str | None, event: str | None) -> list[Access]:
+def concerning(estate: Estate, rows: list[AccessRow], api: str | None, event: str | None) -> list[AccessRow]:
     used, of = [row.resource for row in rows], estate.manifests.of
     must_exist("API", api, [*used, *(one.spec.api_base_path for one in of(m.ApiExposure))])
     must_exist("event type", event, [*used, *(one.spec.event_type for one in of(m.EventExposure))])
@@ -53,8 +53,8 @@ class _Subscriptions:
             for one in approval.spec.decisions:
                 self.decisions[terms_of(one.spec), requestor_of(one.spec).name, approval.remote].append(one)
 
-    def all(self) -> Iterator[Access]:
-        requests: dict[int, list[Request]] = defaultdict(list)
+    def all(self) -> Iterator[AccessRow]:
+        requests: dict[int, list[AccessRequest]] = defaultdict(list)
         for request in self.topology.requests:
             requests[id(request.subscription)].append(request)
         for status in self.topology.statuses:
@@ -65,10 +65,10 @@ class _Subscriptions:
                     state = next((r.state for r in requests[id(one)] if r.spec is one.spec), "Blocked")
                     if state != "Granted":
                         who = application.client_id, application.spec.team
-                        row = Access(*who, one.kind, resource_of(one.spec), state.lower(), status.message)
+                        row = AccessRow(*who, one.kind, resource_of(one.spec), state.lower(), status.message)
                         yield row._replace(application=application.name, scopes=terms_of(one.spec).scopes)
 
-    def _granted(self, request: Request) -> Access:
+    def _granted(self, request: AccessRequest) -> AccessRow:
         terms, requestor, exposure = terms_of(request.spec), request.requestor, request.exposure
         home, standbys = exposure.spec.zone.name, tuple[m.ObjectRef, ...]()
         if isinstance(exposure, m.ApiExposure):
@@ -88,7 +88,7 @@ class _Subscriptions:
             reason = "the exposure needs no approval"
         else:
             reason = "the provider's own team" if team == request.provider.spec.team else "a trusted team"
-        return Access(
+        return AccessRow(
             *(requestor.client_id, team, request.subscription.kind, terms.resource, "granted", reason),
             application=requestor.name,
             provider=request.provider.client_id,
@@ -99,7 +99,7 @@ class _Subscriptions:
         )
 
 
-def _routes(topology: Topology) -> Iterator[Access]:
+def _routes(topology: Topology) -> Iterator[AccessRow]:
     """The platform's declared Routes, and its ConsumeRoutes on any route. The client `*` is everyone."""
     applications = {s.origin.client_id: s.origin for s in topology.statuses if isinstance(s.origin, m.Application)}
     for route in topology.routes:
@@ -115,4 +115,4 @@ def _routes(topology: Topology) -> Iterator[Access]:
         zone = topology.gateways[route.gateway].zone
         for client, reason in admitted.items():
             team, name = (one.spec.team, one.name) if (one := applications.get(client)) else (None, None)
-            yield Access(client, team, "Route", route.name, "granted", reason, name, zones=(zone,) if zone else ())
+            yield AccessRow(client, team, "Route", route.name, "granted", reason, name, zones=(zone,) if zone else ())

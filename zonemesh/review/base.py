@@ -17,7 +17,7 @@ from zonemesh.topology import Topology
 
 _ABOUT_A_RESOURCE = m.AnySubscription | m.AnyExposure | m.EventType
 
-type Topic = str | tuple[str, str]
+type Subject = str | tuple[str, str]
 """A base path or an event type, or the kind and name of an Application or a subscription."""
 
 
@@ -44,7 +44,7 @@ def _shared(ours: Sequence[m.Manifest], theirs: Sequence[m.Manifest]) -> list[m.
     return [twins.get((one.source.file, one), one) if id(one) in unmatched else one for one in ours]
 
 
-def _topics(one: m.Manifest) -> Iterator[Topic]:
+def _topics(one: m.Manifest) -> Iterator[Subject]:
     """The first is what it is about."""
     if isinstance(one, m.Approval):
         for decision in one.spec.decisions:
@@ -65,7 +65,7 @@ def _affected(everything: Collection[m.Manifest], changed: list[m.Manifest], hea
     unsure = [one.origin for one in head.topology.statuses if not one.ready] + [one.subject for one in head.warnings]
     touched = {topic for one in (*changed, *unsure) for topic in topics.get(id(one), ()) if isinstance(topic, str)}
     applications = {(one.kind, one.name) for one in changed if isinstance(one, m.Application)}
-    users: dict[Topic, set[str]] = defaultdict(set)
+    users: dict[Subject, set[str]] = defaultdict(set)
     for some in topics.values():
         resources = [topic for topic in some if isinstance(topic, str)]
         for topic in some:

@@ -30,7 +30,7 @@ class Key(NamedTuple):
     name: str
 
 
-class Field(NamedTuple):
+class FieldChange(NamedTuple):
     """Secrets are masked."""
 
     path: str
@@ -60,11 +60,13 @@ class Change:
         return dict(_leaves("", self.after or {}))
 
     @cached_property
-    def fields(self) -> list[Field]:
+    def fields(self) -> list[FieldChange]:
         if self.op != "change":
             return []
         pairs = ((path, self.old.get(path), self.new.get(path)) for path in self.old | self.new)
-        return [Field(path, _shown(path, old), _shown(path, new)) for path, old, new in pairs if _differ(old, new)]
+        return [
+            FieldChange(path, _shown(path, old), _shown(path, new)) for path, old, new in pairs if _differ(old, new)
+        ]
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:

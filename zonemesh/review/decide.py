@@ -16,7 +16,7 @@ from zonemesh import manifests as m
 from zonemesh.errors import Failure, Invalid
 from zonemesh.manifests.folder import Folder
 from zonemesh.review.status import Choice
-from zonemesh.topology import Request, Status, Topology
+from zonemesh.topology import AccessRequest, Status, Topology
 
 _APPLIES_TO = {
     "Allow": ("Pending", "Semigranted", "Rejected", "Granted"),
@@ -29,20 +29,20 @@ _APPLIES_TO = {
 
 class Decided(NamedTuple):
     file: str
-    request: Request
+    request: AccessRequest
     """What was decided on, in its new state."""
     status: Status
     """The subscription's, which may have another version."""
 
 
-def waiting(topology: Topology, team: str | None = None) -> list[Request]:
+def waiting(topology: Topology, team: str | None = None) -> list[AccessRequest]:
     """What the providers of this repository, or one of them, have to decide."""
     Choice(team=team).check(topology)
     undecided = (one for one in topology.requests if one.state in ("Pending", "Semigranted"))
     return [one for one in undecided if not one.exposure.remote and team in (None, one.provider.spec.team)]
 
 
-def choose(topology: Topology, name: str, action: str) -> Request:
+def choose(topology: Topology, name: str, action: str) -> AccessRequest:
     """`name` is `[KIND/][NAMESPACE/]NAME`."""
     *qualifiers, short = name.casefold().split("/")
 
@@ -108,7 +108,7 @@ def decide(folder: Path, name: str, action: str, person: str, email: str, commen
     raise Failure(f"nothing was written, since the decision would not be valid:\n{problem}")
 
 
-def _siblings(topology: Topology, request: Request) -> list[str]:
+def _siblings(topology: Topology, request: AccessRequest) -> list[str]:
     """The team's other applications that use the same exposure now."""
     running = (
         one.requestor for one in topology.requests if one.exposure is request.exposure and one.state == "Granted"
@@ -121,12 +121,12 @@ def _count(manifests: m.Manifests) -> int:
     return sum(len(approval.spec.decisions) for approval in manifests.of(m.Approval))
 
 
-def _same(one: Request, other: Request) -> bool:
+def _same(one: AccessRequest, other: AccessRequest) -> bool:
     return one.subscription == other.subscription and one.spec.document() == other.spec.document()
 
 
 def _drafts(
-    files: Folder, manifests: m.Manifests, request: Request, decision: dict[str, Any]
+    files: Folder, manifests: m.Manifests, request: AccessRequest, decision: dict[str, Any]
 ) -> Iterator[tuple[str, bytes]]:
     """The Approval's file with one more decision. Where there is none, or its YAML is too unusual, a new one."""
     if request.approval and (data := _appended(files[request.approval.source.file], request.approval, decision)):

@@ -13,7 +13,7 @@ from zonemesh.review.changes import Change, Key, Op, inventory
 from zonemesh.review.report import Report
 from zonemesh.review.words import quoted
 
-type Step = Mapping[str, Any]
+type PulumiStep = Mapping[str, Any]
 
 _OPS: Mapping[str, Op] = {
     "create": "create",
@@ -30,7 +30,7 @@ _KEYS = {
 }
 
 
-def report(steps: Iterable[Step], estate: Estate, notes: Sequence[str] = (), *, complete: bool = True) -> Report:
+def report(steps: Iterable[PulumiStep], estate: Estate, notes: Sequence[str] = (), *, complete: bool = True) -> Report:
     """A step has `stack`, `op`, `type`, `name`, the changed `paths`, and the inputs `old` and `new`."""
     steps = [step for step in steps if step["op"] in _OPS]
     before: dict[Key, Any] = {}
@@ -54,7 +54,7 @@ def report(steps: Iterable[Step], estate: Estate, notes: Sequence[str] = (), *, 
     )
 
 
-def _renewed(step: Step) -> Iterator[tuple[str, str]]:
+def _renewed(step: PulumiStep) -> Iterator[tuple[str, str]]:
     old, new = step["old"]["holds"], step["new"]["holds"]
     for path in sorted(old.keys() & new.keys()):
         if set(new[path].split("; ")[1:]) - set(old[path].split("; ")):
@@ -63,7 +63,7 @@ def _renewed(step: Step) -> Iterator[tuple[str, str]]:
             yield path, "gets another value"
 
 
-def _held(token: str, inputs: Step, renewed: Mapping[str, str]) -> Iterator[tuple[Key, Any]]:
+def _held(token: str, inputs: PulumiStep, renewed: Mapping[str, str]) -> Iterator[tuple[Key, Any]]:
     """As `plan` has them."""
     if token not in RECONCILED or not inputs:
         return

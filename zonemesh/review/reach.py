@@ -14,7 +14,7 @@ from zonemesh.topology import GatewayRoute
 
 _ANY_HOST = "*"
 
-Routes = Mapping[str, GatewayRoute]
+RoutesByName = Mapping[str, GatewayRoute]
 
 
 def concerns(base: Estate, head: Estate, changes: Sequence[Change]) -> Iterator[Concern]:
@@ -32,7 +32,7 @@ def concerns(base: Estate, head: Estate, changes: Sequence[Change]) -> Iterator[
         yield Concern(category, f"{text} on {named('gateway', where, 3)}", tuple(zones))
 
 
-def _matcher(routes: Routes) -> Router:
+def _matcher(routes: RoutesByName) -> Router:
     """Health probes answer HEAD alone and call no backend."""
     return Router(
         {"name": name, "hosts": spec.hostnames, "paths": [_below(path) for path in spec.paths]}
@@ -45,7 +45,7 @@ def _below(path: str) -> str:
     return path.rstrip("/") + "/"
 
 
-def _widened(old: Routes, new: Routes, names: set[str]) -> Iterator[tuple[str, str]]:
+def _widened(old: RoutesByName, new: RoutesByName, names: set[str]) -> Iterator[tuple[str, str]]:
     """Routes that are alike gain alike, so a new hostname is said once."""
     routes: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for name in sorted(names & old.keys() & new.keys()):
@@ -63,7 +63,7 @@ def _widened(old: Routes, new: Routes, names: set[str]) -> Iterator[tuple[str, s
         yield "open", f"{named('route', same, 3)} now also {'match' if same[1:] else 'matches'} {', '.join(gained)}"
 
 
-def _rerouted(old: Routes, new: Routes, names: set[str]) -> Iterator[tuple[str, str]]:
+def _rerouted(old: RoutesByName, new: RoutesByName, names: set[str]) -> Iterator[tuple[str, str]]:
     """Only at or below a path of a changed route can Kong come to choose otherwise."""
     everything = [*old.values(), *new.values()]
     changed = tuple({_below(path) for route in everything if route.name in names for path in route.spec.paths})

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from zonemesh import manifests as m
-from zonemesh.topology import Client, GatewayRoute, Realm, Status, Topology
+from zonemesh.topology import Client, Realm, Status, Topology
 
 _IDENTITY = "identity.cp.ei.telekom.de/v1"
 Document = dict[str, Any]
@@ -43,12 +43,11 @@ def _derived(topology: Topology) -> Iterator[Document]:
     consume_routes = [one for route in topology.routes for one in route.direct]
     for values in topology.gateways.values(), topology.consumers, topology.routes, consume_routes:
         for value in values:
-            kind = "Route" if isinstance(value, GatewayRoute) else type(value).__name__
             zone = topology.gateways[getattr(value, "gateway", value.name)].zone
-            if zone and value.origin.kind != kind:
+            if zone and value.origin.kind != value.kind:
                 admitted = [one.spec.consumer_name for one in getattr(value, "direct", ())]
                 fields = {"consumers": admitted} if admitted else {}
-                yield document(kind, value.name, zone, value.origin, value.spec.document(), **fields)
+                yield document(value.kind, value.name, zone, value.origin, value.spec.document(), **fields)
 
 
 def _realm(topology: Topology, realm: Realm) -> Document:

@@ -10,7 +10,7 @@ import typer
 
 from zonemesh.entities import GUARD
 from zonemesh.errors import Problem
-from zonemesh.review.changes import SYSTEMS, Change, Field, Op
+from zonemesh.review.changes import SYSTEMS, Change, FieldChange, Op
 from zonemesh.review.concerns import TITLES, Concern, callback, destinations, subscriber
 from zonemesh.review.words import counted, listed, named, plain, problem_json, quoted
 from zonemesh.stock_kong import UPSTREAM_SUFFIX
@@ -87,7 +87,7 @@ class Report:
 
     @cached_property
     def edits(self) -> list[Item]:
-        def said(edit: Change) -> list[Field]:  # not the zeros that a new block brings along
+        def said(edit: Change) -> list[FieldChange]:  # not the zeros that a new block brings along
             return [one for one in edit.fields if one.before or one.after] or edit.fields
 
         return [
@@ -228,7 +228,7 @@ def _value(value: Any) -> str:
     return "unset" if value is None else listed(value) if isinstance(value, list) else quoted(value)
 
 
-def _line(path: str, change: Field, label: str | None = None) -> str:
+def _line(path: str, change: FieldChange, label: str | None = None) -> str:
     label, (_, before, after) = label or quoted(path), change
     if isinstance(before or after, list) and isinstance(after or before, list):
         old, new = ({quoted(value): None for value in values or ()} for values in (before, after))

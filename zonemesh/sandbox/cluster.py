@@ -8,13 +8,13 @@ from pathlib import Path
 
 from zonemesh.errors import Failure
 from zonemesh.sandbox import tools
-from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, free_url, listens
+from zonemesh.sandbox.processes import LOOPBACK, Daemon, free_port, free_url, listens
 from zonemesh.servers import http
 
 
 def start(folder: Path, contexts: Collection[str]) -> None:
     """Start it unless it runs, and add these contexts to `<folder>/kubeconfig`. Each means this cluster."""
-    server = Server(folder / "servers" / "kube-apiserver")
+    server = Daemon(folder / "servers" / "kube-apiserver")
     if not server.process:
         _start(server)
     own, kubeconfig = json.loads((server.folder / "kubeconfig").read_bytes()), folder / "kubeconfig"
@@ -34,12 +34,12 @@ def api(kubeconfigs: Iterable[Path], context: str) -> http.Server:
     raise Failure(f'context "{context}" does not exist; run `zonemesh sandbox up` again')
 
 
-def _start(server: Server) -> None:
+def _start(server: Daemon) -> None:
     programs, home = tools.conda("kubernetes", "kubernetes-server", "etcd"), server.folder
     store, port, token, kubeconfig = free_url(), free_port(), secrets.token_hex(), home / "kubeconfig"
 
     def run(program: str, *options: str) -> None:
-        Server(home.parent / program).start([programs / program, *(f"--{option}" for option in options)])
+        Daemon(home.parent / program).start([programs / program, *(f"--{option}" for option in options)])
 
     def is_ready() -> bool:
         with suppress(Failure):

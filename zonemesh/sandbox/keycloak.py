@@ -15,7 +15,7 @@ lazy import tarfile
 
 from zonemesh.errors import Failure
 from zonemesh.sandbox import tools
-from zonemesh.sandbox.processes import LOOPBACK, Server, free_url, listens, port_of, temporary
+from zonemesh.sandbox.processes import LOOPBACK, Daemon, free_url, listens, port_of, temporary
 from zonemesh.servers import http
 
 VERSION = "26.7.3"
@@ -69,7 +69,7 @@ def _command(java: Path, home: Path, *jvm: str) -> list[str | Path]:
     return [java, *_JVM, *jvm, *paths, "io.quarkus.bootstrap.runner.QuarkusEntryPoint"]
 
 
-def _launch(server: Server, command: list[str | Path], url: str, **settings: str) -> None:
+def _launch(server: Daemon, command: list[str | Path], url: str, **settings: str) -> None:
     database = f"jdbc:h2:file:{server.folder}/keycloak;NON_KEYWORDS=VALUE;DB_CLOSE_ON_EXIT=FALSE;DB_CLOSE_DELAY=0"
     env = {name: value for name, value in os.environ.items() if not name.startswith(("KC_", "KEYCLOAK_", "QUARKUS_"))}
     env["QUARKUS_TRANSACTION_MANAGER_OBJECT_STORE_DIRECTORY"] = f"{server.folder}/transactions"
@@ -100,7 +100,7 @@ def _prepare(folder: Path, java: Path) -> None:
     _build(java, home := _unpack(folder), BASE_PATH)
     tools.say("Preparing Keycloak's database (once)")
     (folder / "secret").write_text(secret := secrets.token_urlsafe())
-    server, keycloak = Server(folder / "first/servers/keycloak"), LocalKeycloak(free_url() + BASE_PATH, secret)
+    server, keycloak = Daemon(folder / "first/servers/keycloak"), LocalKeycloak(free_url() + BASE_PATH, secret)
     accounts = {"USERNAME": ADMIN, "PASSWORD": secrets.token_urlsafe(), "CLIENT_ID": _KEEPER, "CLIENT_SECRET": secret}
     with temporary(folder / "first"):
         command = _command(java, home, f"-XX:ArchiveClassesAtExit={folder}/classes.jsa")
@@ -121,7 +121,7 @@ def _installation() -> tuple[Path, Path]:
     return java, tools.cached(f"keycloak-{VERSION}", lambda folder: _prepare(folder, java), java, version, _JVM, _BUILD)
 
 
-def start(server: Server, url: str) -> None:
+def start(server: Daemon, url: str) -> None:
     """Start a Keycloak without waiting for it. One that ran in this folder before keeps its data."""
     java, folder = _installation()
     home, base_path = folder / "home", urlsplit(url).path

@@ -18,7 +18,7 @@ from zonemesh.deploy.workspace import project_of
 from zonemesh.errors import Failure
 from zonemesh.sandbox import cluster, keycloak, place, processes, project, rehearsal, stand_ins
 from zonemesh.sandbox.needs import Needs
-from zonemesh.sandbox.processes import LOOPBACK, Server, free_port, free_url, listens, port_of
+from zonemesh.sandbox.processes import LOOPBACK, Daemon, free_port, free_url, listens, port_of
 from zonemesh.sandbox.relocation import Addresses
 from zonemesh.sandbox.tools import say
 lazy from zonemesh.deploy.runs import deploy
@@ -90,10 +90,10 @@ def _start(folder: Path, source: Path, needs: Needs, addresses: Addresses, kongs
     say(f"Servers ready after {time.monotonic() - began:.1f} s")
 
 
-def _start_keycloaks(folder: Path, needs: Needs, addresses: Addresses) -> dict[Server, str]:
+def _start_keycloaks(folder: Path, needs: Needs, addresses: Addresses) -> dict[Daemon, str]:
     starting = {}
     for zone, base_path in needs.keycloaks.items():
-        server, old = Server(folder / "servers" / f"keycloak-{zone}"), addresses.keycloaks.get(zone)
+        server, old = Daemon(folder / "servers" / f"keycloak-{zone}"), addresses.keycloaks.get(zone)
         url = addresses.keycloaks[zone] = f"http://{LOOPBACK}:{port_of(old or free_url())}{base_path}"
         if url != old or not server.process:
             server.stop(signal.SIGTERM)
@@ -104,10 +104,10 @@ def _start_keycloaks(folder: Path, needs: Needs, addresses: Addresses) -> dict[S
 
 
 def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: RealKongs) -> None:
-    started: dict[Server, int] = {}
+    started: dict[Daemon, int] = {}
 
     def serve(kind: str, name: str, admission: stand_ins.Admission, url: str, *more: int) -> None:
-        server = Server(folder / "servers" / f"{kind}-{name}")
+        server = Daemon(folder / "servers" / f"{kind}-{name}")
         server.folder.mkdir(parents=True, exist_ok=True)
         (server.folder / stand_ins.ADMISSION).write_text(json.dumps(admission))
         if not server.process:
@@ -116,7 +116,7 @@ def _start_stand_ins(folder: Path, needs: Needs, addresses: Addresses, kongs: Re
             started[server] = port_of(url)
 
     for name, (url, port) in kongs.items():
-        Server(folder / "servers" / f"kong-{name}").stop()
+        Daemon(folder / "servers" / f"kong-{name}").stop()
         addresses.kongs[name], addresses.fronts[name] = url, port
         addresses.real_kongs = sorted({*addresses.real_kongs, name})
     for name, admission in needs.kongs(addresses).items():

@@ -45,7 +45,7 @@ def listens(port: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Server:
+class Daemon:
     """A process, known by the folder that holds its ID, its log and its data."""
 
     folder: Path
@@ -89,8 +89,11 @@ class Server:
                     time.sleep(0.02)
 
 
-def servers_in(folder: Path) -> list[Server]:
-    return [Server(pid.parent) for pid in sorted(folder.glob("servers/*/pid"))]
+Server = Daemon  # its former name, until its users have moved
+
+
+def servers_in(folder: Path) -> list[Daemon]:
+    return [Daemon(pid.parent) for pid in sorted(folder.glob("servers/*/pid"))]
 
 
 def remove(folder: Path) -> None:

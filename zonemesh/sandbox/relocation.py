@@ -148,7 +148,7 @@ class Addresses:
         redis = _with_password(spec.redis)
         return _with(spec, identity_providers=providers, gateways=gateways, presets=presets, redis=redis)
 
-    def _preset(self, preset: m.Preset, port: int) -> m.Preset:
+    def _preset(self, preset: m.ZonePreset, port: int) -> m.ZonePreset:
         urls = tuple(_with(url, scheme="http", hostname=_local(url.hostname), port=port) for url in preset.urls)
         return _with(preset, urls=urls, token_url=None)
 

@@ -19,7 +19,7 @@ from urllib.parse import parse_qsl, urlsplit
 import jwt
 
 from zonemesh.errors import Failure
-from zonemesh.manifests.scalars import is_loopback
+from zonemesh.hosts import is_loopback
 from zonemesh.servers.http import Server
 
 type Admit = Callable[[Mapping[str, str]], bool]
@@ -47,7 +47,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Fault:
+class Outage:
     """How a stand-in fails on purpose."""
 
     match: str = ""
@@ -165,7 +165,7 @@ class StandIn:
         self.port = 0
         self.intercept: Callable[[Request], int | Reply | None] = lambda request: None
         """Sees each request first. A status or a reply from it is sent in place of the real answer."""
-        self.faults: list[Fault] = []
+        self.faults: list[Outage] = []
         """A request fails by the first one that it matches."""
         self.requests: deque[Request] = deque(maxlen=10_000)
         self._listeners: list[Listener] = []
@@ -221,3 +221,6 @@ class StandIn:
 
     def _serve(self, request: Request) -> Reply:
         raise NotImplementedError
+
+
+Fault = Outage  # its former name, until its users have moved

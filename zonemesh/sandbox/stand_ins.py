@@ -8,7 +8,7 @@ from pathlib import Path
 
 from zonemesh.sandbox.horizon import HorizonStandIn
 from zonemesh.sandbox.kong import KongStandIn
-from zonemesh.sandbox.serving import Admit, Fault, Request, header_of, token_of
+from zonemesh.sandbox.serving import Admit, Outage, Request, header_of, token_of
 
 type Admission = tuple[str, str, str]
 """`("token", issuer, client ID)` or `("header", name, value)`."""
@@ -27,7 +27,7 @@ if __name__ == "__main__":
         """Before each request, so that a command can change these under a running server."""
         server.admit = admit(*json.loads(Path(ADMISSION).read_bytes()))
         try:
-            server.faults = [Fault(**json.loads(Path(FAULT).read_bytes()))]
+            server.faults = [Outage(**json.loads(Path(FAULT).read_bytes()))]
         except FileNotFoundError:
             server.faults = []
 

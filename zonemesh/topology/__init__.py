@@ -18,18 +18,18 @@ from zonemesh.topology import apis, applications, events, gateways, lags, mesh, 
 from zonemesh.topology.draft import MESH_CONSUMER, Draft
 from zonemesh.topology.lags import granted
 from zonemesh.topology.values import (
+    AccessRequest,
     Backend,
     Client,
-    Consumer,
-    ConsumeRoute,
-    Gateway,
     GatewayRoute,
     KeycloakAdmin,
     Lag,
     Links,
     Preset,
     Realm,
-    Request,
+    ResolvedConsumer,
+    ResolvedConsumeRoute,
+    ResolvedGateway,
     ResolvedZone,
     Status,
     Subscription,
@@ -122,3 +122,11 @@ def _pass_headers(draft: Draft) -> None:
             for name in unused:  # only a warning, or Settings would keep a team from removing its API
                 path = f"spec.{key}[{names.index(name)}]"
                 draft.warn(settings, path, f"has no effect, since no API or Route here is {name!r}", "remove it")
+
+
+# Former names, until their users have moved.
+Gateway = ResolvedGateway
+Consumer = ResolvedConsumer
+ConsumeRoute = ResolvedConsumeRoute
+for _value in Gateway, Consumer, ConsumeRoute:
+    _value.__name__ = _value.kind

@@ -11,7 +11,7 @@ from zonemesh.manifests.parties import requestor_of, resource_of
 from zonemesh.topology import teams
 from zonemesh.topology.approvals import Ledger, Offer, terms_of
 from zonemesh.topology.draft import Blocked, Draft
-from zonemesh.topology.values import Request, ResolvedZone
+from zonemesh.topology.values import AccessRequest, ResolvedZone
 
 S = TypeVar("S", m.EventSubscriptionSpec, m.ApiSubscriptionSpec)
 
@@ -26,7 +26,7 @@ class Use[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
     zone: ResolvedZone
 
 
-class Outcome[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)](NamedTuple):
+class Judgement[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)](NamedTuple):
     declared: Use[S]
     running: Use[S] | None
     blocked: Blocked | None
@@ -88,7 +88,7 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
     """Why there is nothing to subscribe to."""
     obstacle: Callable[[Use[S], Offer], Blocked | None]
 
-    def admit(self, now: datetime) -> Iterator[Outcome[S]]:
+    def admit(self, now: datetime) -> Iterator[Judgement[S]]:
         subscriptions = cast(Sequence[m.AnySubscription], self.draft.manifests.of(self.kind))
         uses = [use for subscription in subscriptions if (use := self._declared(subscription))]
         ledger = Ledger(self.draft, self.kind.kind, self.offers, now)
@@ -105,7 +105,7 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
             if blocked:
                 self._tell_provider(use, blocked)
             revoked = bool(request and request.state in ("Suspended", "Rejected"))
-            yield Outcome(use, running, blocked, request.approval if request else None, revoked)
+            yield Judgement(use, running, blocked, request.approval if request else None, revoked)
         ledger.close()
         self._check_trusted_teams()
 
@@ -121,7 +121,7 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
         invalid = draft.refuse(subscription, at_home(zone, requestor)) or draft.refuse(subscription, self.faults(use))
         return use if unique and not invalid else None
 
-    def _judge(self, use: Use[S], ledger: Ledger) -> tuple[Blocked | None, Request | None]:
+    def _judge(self, use: Use[S], ledger: Ledger) -> tuple[Blocked | None, AccessRequest | None]:
         if absence := self.absence(use):
             return absence, None
         offer = self.offers[resource_of(use.spec)]
@@ -197,7 +197,7 @@ def _invisible(offer: Offer, zone: ResolvedZone) -> Blocked | None:
     return Blocked("AccessDenied", "spec.zone", message, f"ask team {offer.provider.spec.team} for visibility {wider}")
 
 
-def _undecided(request: Request) -> Blocked | None:
+def _undecided(request: AccessRequest) -> Blocked | None:
     if request.state == "Granted":
         return None
     team, command = request.provider.spec.team, f"zonemesh approve DIR {request.subscription.name}"

@@ -28,17 +28,17 @@ def join_url(url: str, path: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{quote(joined, RESERVED)}"
 
 
-def published(preset: m.Preset) -> str:
+def published(preset: m.ZonePreset) -> str:
     """A preset's first URL that is not hidden, spelt as it was written."""
     url = next(url for url in preset.urls if not url.hidden)
     return f"{url.scheme}://{in_url(url.hostname)}{f':{url.port}' if url.port else ''}{quote(url.base_path, RESERVED)}"
 
 
-def hosts_of(presets: Iterable[m.Preset]) -> tuple[str, ...]:
+def hosts_of(presets: Iterable[m.ZonePreset]) -> tuple[str, ...]:
     return tuple(sorted({url.hostname for preset in presets for url in preset.urls}))
 
 
-def paths_of(presets: Iterable[m.Preset], *paths: str) -> tuple[str, ...]:
+def paths_of(presets: Iterable[m.ZonePreset], *paths: str) -> tuple[str, ...]:
     """Each path below each base path."""
     bases = {url.base_path for preset in presets for url in preset.urls}
     return tuple(joined for path in paths for joined in sorted({join(base, path) for base in bases}))
@@ -63,8 +63,8 @@ def target(url: str, weight: int | None = None, zone: str | None = None) -> m.Ta
 
 
 @lru_cache(maxsize=256)
-def backend(url: str) -> m.Backend:
-    return m.Backend.model_construct(upstreams=(target(url),))
+def backend(url: str) -> m.RouteBackend:
+    return m.RouteBackend.model_construct(upstreams=(target(url),))
 
 
 def route_name(text: str) -> str:

@@ -9,7 +9,7 @@ from zonemesh.topology import addresses
 from zonemesh.topology.access import Use, is_visible
 from zonemesh.topology.approvals import Offer
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
-from zonemesh.topology.values import ConsumeRoute, Preset, ResolvedZone
+from zonemesh.topology.values import Preset, ResolvedConsumeRoute, ResolvedZone
 
 ApiUse = Use[m.ApiSubscriptionSpec]
 
@@ -40,7 +40,7 @@ class Api:
         """For each zone through which consumers fail over, all such zones of its repository."""
         entered = {use.zone.name for use in uses} | self.ring.keys()
         self.senders = [draft.zones[name] for name in sorted(entered - {self.home.name})]
-        self.direct: dict[str, list[ConsumeRoute]] = defaultdict(list)
+        self.direct: dict[str, list[ResolvedConsumeRoute]] = defaultdict(list)
         self.barred: set[str] = set()
 
     def may_lag(self, use: ApiUse, revoked: bool) -> bool:
@@ -110,7 +110,9 @@ class Api:
             spec = m.ConsumeRouteSpec.model_construct(
                 route=route, consumer_name=client_id, security=use.spec.security, traffic=traffic
             )
-            self.direct[zone.name].append(ConsumeRoute(_consume_name(use, zone), gateway, spec, use.subscription))
+            self.direct[zone.name].append(
+                ResolvedConsumeRoute(_consume_name(use, zone), gateway, spec, use.subscription)
+            )
 
     def _m2m(self) -> m.RouteM2M | None:
         if not (m2m := self.spec.security and self.spec.security.m2m):
@@ -132,14 +134,14 @@ class Api:
     def _provider_limit(self) -> m.RouteRateLimit | None:
         return self.spec.traffic.rate_limit.provider if self.spec.traffic.rate_limit else None
 
-    def _primary(self, everyone: tuple[ConsumeRoute, ...], m2m: m.RouteM2M | None) -> Ref:
+    def _primary(self, everyone: tuple[ResolvedConsumeRoute, ...], m2m: m.RouteM2M | None) -> Ref:
         senders = [*self.senders, *self.standbys]
         traffic = m.RouteTraffic.model_construct(
             rate_limit=self._provider_limit(), circuit_breaker=self.spec.traffic.circuit_breaker
         )
         transformation = None
         if self.spec.transformation and (remove := self.spec.transformation.request.headers.remove):
-            request = m.Request.model_construct(headers=m.Headers.model_construct(remove=remove))
+            request = m.RequestChanges.model_construct(headers=m.Headers.model_construct(remove=remove))
             transformation = m.Transformation.model_construct(request=request)
         return self._route(
             self.home,
@@ -149,7 +151,7 @@ class Api:
             from_gateways=bool(senders),
             m2m=m2m,
             same_name=everyone,
-            backend=m.Backend.model_construct(upstreams=self._backends()),
+            backend=m.RouteBackend.model_construct(upstreams=self._backends()),
             traffic=traffic,
             transformation=transformation,
         )
@@ -163,7 +165,7 @@ class Api:
             traffic = m.RouteTraffic.model_construct(rate_limit=self._provider_limit())
         return self._route(zone, type="proxy", backend=addresses.backend(self._url(self.home)), traffic=traffic)
 
-    def _secondary(self, zone: ResolvedZone, everyone: tuple[ConsumeRoute, ...], m2m: m.RouteM2M | None) -> Ref:
+    def _secondary(self, zone: ResolvedZone, everyone: tuple[ResolvedConsumeRoute, ...], m2m: m.RouteM2M | None) -> Ref:
         failover = m.Failover.model_construct(
             target_zone_name=self.home.name, targets=self._backends(), security=self.draft.security(m2m=m2m)
         )
@@ -185,7 +187,7 @@ class Api:
         senders: list[ResolvedZone] | None = None,
         from_gateways: bool = False,
         m2m: m.RouteM2M | None = None,
-        same_name: tuple[ConsumeRoute, ...] = (),
+        same_name: tuple[ResolvedConsumeRoute, ...] = (),
         **spec: Any,
     ) -> Ref:
         draft, preset, ring = self.draft, zone.api, self.ring.get(zone.name, [])

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from zonemesh import manifests as m
 from zonemesh.manifests.parties import requestor_of, resource_of
 from zonemesh.topology.draft import Draft, label
-from zonemesh.topology.values import Request, ResolvedZone, State
+from zonemesh.topology.values import AccessRequest, ResolvedZone, State
 
 LIFETIME = timedelta(days=360)
 _LIFTS = {"Suspend": "Resume", "Deny": "Allow"}
@@ -31,7 +31,7 @@ class Offer(NamedTuple):
     zone: ResolvedZone
 
 
-class Terms(NamedTuple):
+class AgreedTerms(NamedTuple):
     """With the requestor, what a decision binds. All else in a subscription may change without a new one."""
 
     resource: str
@@ -41,22 +41,22 @@ class Terms(NamedTuple):
     callback: str | None = None
 
 
-def terms_of(spec: m.SubscriptionSpec) -> Terms:
+def terms_of(spec: m.SubscriptionSpec) -> AgreedTerms:
     if isinstance(spec, m.EventSubscriptionSpec):
         scopes, delivery = tuple(sorted(spec.scopes)), spec.delivery
-        return Terms(spec.event_type, spec.zone.name, scopes, delivery.type, delivery.callback)
+        return AgreedTerms(spec.event_type, spec.zone.name, scopes, delivery.type, delivery.callback)
     m2m = spec.security and spec.security.m2m
-    return Terms(spec.api_base_path, spec.zone.name, tuple(sorted(set(m2m.scopes))) if m2m else ())
+    return AgreedTerms(spec.api_base_path, spec.zone.name, tuple(sorted(set(m2m.scopes))) if m2m else ())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Entry:
+class Ruling:
     """A decision by someone who may make it."""
 
     approval: m.Approval
     index: int
     decision: m.Decision
-    terms: Terms
+    terms: AgreedTerms
     offer: Offer
     client_id: str | None
     requestor: m.Application | None
@@ -75,11 +75,11 @@ class Entry:
 class Standing:
     """Where the decisions on one application's use of one resource have led."""
 
-    granted: Entry | None = None
-    last_granted: Entry | None = None
+    granted: Ruling | None = None
+    last_granted: Ruling | None = None
     """Stays when the grant is revoked."""
-    awaiting_second: Entry | None = None
-    denied: frozenset[Terms] = frozenset()
+    awaiting_second: Ruling | None = None
+    denied: frozenset[AgreedTerms] = frozenset()
 
 
 class Ledger:
@@ -88,20 +88,20 @@ class Ledger:
     def __init__(self, draft: Draft, kind: str, offers: Mapping[str, Offer], now: datetime) -> None:
         self._draft, self._offers, self._now = draft, offers, now
         self._approvals = [one for one in draft.manifests.of(m.Approval) if one.spec.subscription.kind == kind]
-        self._by_use: dict[About, list[Entry]] = defaultdict(list)
-        self._by_name: dict[str, list[Entry]] = defaultdict(list)
+        self._by_use: dict[About, list[Ruling]] = defaultdict(list)
+        self._by_name: dict[str, list[Ruling]] = defaultdict(list)
         self._used: set[int] = set()
         for approval in self._approvals:
             for entry in self._entries(approval):
                 self._by_use[entry.about].append(entry)
                 self._by_name[approval.spec.subscription.name].append(entry)
-        self._bars: dict[str, list[Entry]] = defaultdict(list)
+        self._bars: dict[str, list[Ruling]] = defaultdict(list)
         """By resource, the suspensions and denials that hold."""
         for entries in self._by_use.values():
             if any(entry.decision.action in _LIFTS for entry in entries):
                 self._note_bars(_in_order(entries))
 
-    def _note_bars(self, history: list[Entry]) -> None:
+    def _note_bars(self, history: list[Ruling]) -> None:
         about, offer, requestor = history[0].about, history[0].offer, history[0].requestor
         config = offer.exposure.spec.approval
         for action, lift in _LIFTS.items():
@@ -115,7 +115,7 @@ class Ledger:
                 fix = "add clientId: <team>--<application>, so that the decision holds for that team"
                 self._draft.error(bar.approval, f"spec.decisions[{bar.index}]", message, fix)
 
-    def _entries(self, approval: m.Approval) -> Iterator[Entry]:
+    def _entries(self, approval: m.Approval) -> Iterator[Ruling]:
         draft, named = self._draft, approval.spec.subscription
         subscription = draft.manifests.find(m.KINDS[named.kind], named)
         for index, decision in enumerate(approval.spec.decisions):
@@ -145,13 +145,13 @@ class Ledger:
                 elif len(namesakes) > 1 and not requestor_of(decision.spec).namespace:
                     fix = f"add clientId: {' or '.join(one.client_id for one in namesakes)}"
                     draft.error(approval, path, "several teams have an application of that name", fix)
-                yield Entry(approval, index, decision, terms, offer, client_id, requestor)
+                yield Ruling(approval, index, decision, terms, offer, client_id, requestor)
 
     def _is_for_itself(self, approval: m.Approval, decision: m.Decision) -> bool:
         namesakes = self._draft.manifests.named(m.Application, requestor_of(decision.spec).name)
         return any(one.spec.team == approval.team and decision.client_id in (None, one.client_id) for one in namesakes)
 
-    def _history(self, subscription: m.AnySubscription, requestor: m.Application, resource: str) -> list[Entry]:
+    def _history(self, subscription: m.AnySubscription, requestor: m.Application, resource: str) -> list[Ruling]:
         """The decisions on this use, and those on what this subscription was before it was edited."""
         entries = self._by_use.get((resource, requestor.client_id), [])
         team, namespace = requestor.spec.team, subscription.metadata.namespace
@@ -195,7 +195,7 @@ class Ledger:
 
     def request(
         self, subscription: m.AnySubscription, spec: m.SubscriptionSpec, requestor: m.Application, offer: Offer
-    ) -> Request:
+    ) -> AccessRequest:
         resource, automatic = resource_of(spec), self._is_automatic(offer, requestor)
         history = _by_team_of(offer, self._history(subscription, requestor, resource))
         state: State = "Granted" if automatic and not self._has_lost_trust(resource, requestor) else "Pending"
@@ -213,9 +213,9 @@ class Ledger:
             elif standing.awaiting_second and standing.awaiting_second.terms == terms:
                 state = "Semigranted"
         approval = history[-1].approval if history else None
-        return Request(subscription, spec, requestor, offer.exposure, offer.provider, state, approval)
+        return AccessRequest(subscription, spec, requestor, offer.exposure, offer.provider, state, approval)
 
-    def last_grant(self, subscription: m.AnySubscription, requestor: m.Application) -> Entry | None:
+    def last_grant(self, subscription: m.AnySubscription, requestor: m.Application) -> Ruling | None:
         """The version of a subscription that was approved last, unless that was revoked.
 
         Any team can write that it once approved this subscription, so its present provider's word comes first.
@@ -228,7 +228,7 @@ class Ledger:
         grants = [(one.last_granted.decision.timestamp, one.granted) for one in standings if one.last_granted]
         return max(reversed(grants), key=lambda grant: grant[0])[1] if grants else None
 
-    def _doubt(self, grant: Entry, requestor: m.Application) -> None:
+    def _doubt(self, grant: Ruling, requestor: m.Application) -> None:
         path, given = f"spec.decisions[{grant.index}]", grant.decision.timestamp
         if self._now - given > LIFETIME:
             message = f"this approval expired on {given + LIFETIME:%Y-%m-%d}, and the subscription keeps running"
@@ -246,7 +246,7 @@ class Ledger:
             self._draft.report(approval, None, {})
 
 
-def _by_team_of(offer: Offer, entries: list[Entry]) -> list[Entry]:
+def _by_team_of(offer: Offer, entries: list[Ruling]) -> list[Ruling]:
     return [entry for entry in entries if entry.offer.provider.spec.team == offer.provider.spec.team]
 
 
@@ -254,14 +254,14 @@ def _address(application: m.Application) -> str:
     return (application.spec.team_email or "").casefold()
 
 
-def _is_of(entry: Entry, team: str) -> bool:
+def _is_of(entry: Ruling, team: str) -> bool:
     """Once an application is gone, a decision without a client ID may have been about any team's."""
     if entry.requestor:
         return entry.requestor.spec.team == team
     return entry.client_id in (None, f"{team}--{requestor_of(entry.decision.spec).name}")
 
 
-def _in_order(entries: list[Entry]) -> list[Entry]:
+def _in_order(entries: list[Ruling]) -> list[Ruling]:
     """As listed within one Approval, and by time between several."""
     if len(entries) < 2:
         return entries
@@ -270,7 +270,7 @@ def _in_order(entries: list[Entry]) -> list[Entry]:
     return list(merge(*lists, key=lambda one: one.decision.timestamp))
 
 
-def _fold(entries: Iterable[Entry], needs_two: bool) -> Standing:
+def _fold(entries: Iterable[Ruling], needs_two: bool) -> Standing:
     standing = Standing()
     for entry in entries:
         agreeing = [one for one in (standing.awaiting_second, standing.granted) if one and one.terms == entry.terms]
@@ -288,12 +288,12 @@ def _fold(entries: Iterable[Entry], needs_two: bool) -> Standing:
     return standing
 
 
-def _bars(history: Iterable[Entry], about: About, bar: str, lift: str, needs_two: bool = False) -> dict[About, Entry]:
+def _bars(history: Iterable[Ruling], about: About, bar: str, lift: str, needs_two: bool = False) -> dict[About, Ruling]:
     """The decisions `bar` that still hold. Where two must agree, whoever made it cannot also lift it.
 
     A lift counts only for what it is about, or a subscription could take the name of one that was let back in.
     """
-    bars: dict[About, Entry] = {}
+    bars: dict[About, Ruling] = {}
     for entry in history:
         if entry.decision.action == bar:
             bars[entry.about] = entry

@@ -14,14 +14,14 @@ from zonemesh.manifests.base import Faults
 from zonemesh.topology import addresses
 from zonemesh.topology.territory import Territory, backend_key, is_private
 from zonemesh.topology.values import (
+    AccessRequest,
     Backend,
     Client,
-    Consumer,
-    ConsumeRoute,
-    Gateway,
     GatewayRoute,
     Realm,
-    Request,
+    ResolvedConsumer,
+    ResolvedConsumeRoute,
+    ResolvedGateway,
     ResolvedZone,
     Status,
     Subscription,
@@ -64,12 +64,12 @@ class Draft:
         self.zones: dict[str, ResolvedZone] = {}
         self.realms: dict[tuple[str, str], Realm] = {}
         self.clients: list[Client] = []
-        self.gateways: dict[str, Gateway] = {}
-        self.consumers: list[Consumer] = []
+        self.gateways: dict[str, ResolvedGateway] = {}
+        self.consumers: list[ResolvedConsumer] = []
         self.routes: list[GatewayRoute] = []
         self.backends: dict[str, Backend] = {}
         self.subscriptions: list[Subscription] = []
-        self.requests: list[Request] = []
+        self.requests: list[AccessRequest] = []
         self.statuses: list[Status] = []
         self.problems: list[Problem] = []
         self.referenced = {
@@ -164,8 +164,8 @@ class Draft:
         name: str,
         gateway: str,
         origin: m.Manifest,
-        direct: tuple[ConsumeRoute, ...] = (),
-        same_name: tuple[ConsumeRoute, ...] = (),
+        direct: tuple[ResolvedConsumeRoute, ...] = (),
+        same_name: tuple[ResolvedConsumeRoute, ...] = (),
         barred: tuple[str, ...] = (),
         **spec: Any,
     ) -> GatewayRoute:
@@ -188,7 +188,7 @@ class Draft:
         spec = m.ConsumerSpec.model_construct(
             gateway=self.object_ref(gateway, gateway), name=username, security=security
         )
-        self.consumers.append(Consumer(name, gateway, spec, origin))
+        self.consumers.append(ResolvedConsumer(name, gateway, spec, origin))
 
     def add_client(
         self, name: str, zone: ResolvedZone, realm: str, client_id: str, secret: m.Secret, origin: m.Manifest, path: str

@@ -10,14 +10,14 @@ from zonemesh.topology import addresses, horizon
 from zonemesh.topology.access import Gate, Use, at_home, can_call, make_offer
 from zonemesh.topology.approvals import Offer
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, label
-from zonemesh.topology.mesh import PUBLISH, Mesh, add_route, callback_ingress
+from zonemesh.topology.mesh import PUBLISH, Members, add_route, callback_ingress
 from zonemesh.topology.triggers import Topic
 from zonemesh.topology.values import Subscription
 
 EventUse = Use[m.EventSubscriptionSpec]
 
 
-def derive(draft: Draft, mesh: Mesh, now: datetime) -> None:
+def derive(draft: Draft, mesh: Members, now: datetime) -> None:
     events = _Events(draft, mesh)
     for event_type in draft.manifests.of(m.EventType):
         events.add_type(event_type)
@@ -50,7 +50,7 @@ def _spec(offer: Offer) -> m.EventExposureSpec:
 
 
 class _Events:
-    def __init__(self, draft: Draft, mesh: Mesh) -> None:
+    def __init__(self, draft: Draft, mesh: Members) -> None:
         self.draft, self.mesh = draft, mesh
         self.types: dict[tuple[str, str | None], m.EventType] = {}
         """By type and by the contract that it came from: each repository declares what it exposes."""

@@ -22,7 +22,7 @@ _STEP = re.compile(
 )
 
 
-class Refused(Exception):
+class BadFilter(Exception):
     """What is wrong with a part of a filter, and how to mend it."""
 
     def at(self, path: str) -> Fault:
@@ -30,22 +30,22 @@ class Refused(Exception):
         return path, message, fix
 
 
-class Step(NamedTuple):
+class PathStep(NamedTuple):
     kind: str
     """The name of its group in `_STEP`."""
     text: str
 
 
-def steps_of(path: str) -> list[Step]:
+def steps_of(path: str) -> list[PathStep]:
     rest, steps = path[1:] if re.match(r"\$([.[]|$)", path) else f".{path}", []
     while match := _STEP.match(rest):
         assert match.lastgroup
-        steps.append(Step(match.lastgroup.replace("quoted", "name"), match[match.lastgroup]))
+        steps.append(PathStep(match.lastgroup.replace("quoted", "name"), match[match.lastgroup]))
         rest = rest[match.end() :]
     kinds = {step.kind for step in steps}
     if rest or path.startswith(".") or not path.isprintable() or ("length" in kinds and not kinds <= _SINGLE):
         fix = "write one like order.id, items[0].sku, items[*].sku, $..sku, items.length() or items[?(@.price > 9)].sku"
-        raise Refused(f"{path!r} is not a path that Horizon is known to read", fix)
+        raise BadFilter(f"{path!r} is not a path that Horizon is known to read", fix)
     return steps
 
 
@@ -53,7 +53,7 @@ _SINGLE = {"name", "index", "length"}
 _FORMS = {"deep": "..{}", "every": "[*]", "index": "[{}]", "where": "[?({})]", "length": "{}", "name": ".{}"}
 
 
-def json_path(steps: Sequence[Step], rooted: bool = False) -> str:
+def json_path(steps: Sequence[PathStep], rooted: bool = False) -> str:
     """A name such as `order id` or `@type` parses only in brackets."""
     path = "$" + "".join(
         f"['{text}']" if kind == "name" and not re.fullmatch(r"[\w-]+", text) else _FORMS[kind].format(text)
@@ -62,15 +62,15 @@ def json_path(steps: Sequence[Step], rooted: bool = False) -> str:
     return path if rooted else re.sub(r"^\$\.(?=\w)", "", path)
 
 
-def dotted(steps: Sequence[Step]) -> str:
+def dotted(steps: Sequence[PathStep]) -> str:
     """For attributes and response filters, which Galaxy turns into a JSON Pointer without escaping anything."""
     if not steps or any(kind not in ("name", "index") or re.search(r"[./~]|^-[0-9]+$", text) for kind, text in steps):
         fix = "name one field, like order.id; only an expression takes JsonPath, or a name with '.', '/' or '~'"
-        raise Refused("Horizon follows only plain dotted paths here", fix)
+        raise BadFilter("Horizon follows only plain dotted paths here", fix)
     return ".".join(step.text for step in steps)
 
 
-class Verdict(NamedTuple):
+class Lookup(NamedTuple):
     state: Literal["declared", "unknown", "undeclared", "wrong"]
     """A schema may say nothing of a path, omit it yet allow it, or rule it out."""
     message: str = ""
@@ -78,7 +78,7 @@ class Verdict(NamedTuple):
     types: frozenset[str] = frozenset()
 
 
-def look_up(schema: Any, steps: Sequence[Step]) -> Verdict:
+def look_up(schema: Any, steps: Sequence[PathStep]) -> Lookup:
     nodes = list(_branches([schema], schema))
     for depth, (kind, name) in enumerate(steps):
         above = repr(".".join(step.text for step in steps[:depth])) if depth else "the event's data"
@@ -86,14 +86,14 @@ def look_up(schema: Any, steps: Sequence[Step]) -> Verdict:
         if kind in ("index", "every") and is_array:
             inner = [node.get("items") for node in nodes]
         elif kind != "name":
-            return Verdict("unknown")
+            return Lookup("unknown")
         elif is_array:
             fix = "name the whole array, or in an expression write [*] after it"
-            return Verdict("wrong", f"{above} is an array in the schema, and a dotted path ends there", fix)
+            return Lookup("wrong", f"{above} is an array in the schema, and a dotted path ends there", fix)
         elif not (inner := _fields(nodes, name)):
             return _absent(nodes, name, above)
         nodes = list(_branches(inner, schema))
-    return Verdict("declared", types=_types(nodes))
+    return Lookup("declared", types=_types(nodes))
 
 
 def _branches(pending: list[Any], root: Any) -> Iterator[dict[str, Any]]:
@@ -129,13 +129,13 @@ def _fields(nodes: list[dict[str, Any]], name: str) -> list[Any]:
     return [known[name] for known in _properties(nodes) if name in known]
 
 
-def _absent(nodes: list[dict[str, Any]], name: str, above: str) -> Verdict:
+def _absent(nodes: list[dict[str, Any]], name: str, above: str) -> Lookup:
     known, types = {key.casefold(): key for one in _properties(nodes) for key in one}, _types(nodes)
     message, others = f"the schema has no {name!r} in {above}", [node.get("additionalProperties") for node in nodes]
     if near := get_close_matches(name.casefold(), known, 1, 0.75):
-        return Verdict("wrong", message, f"write {known[near[0]]!r}, or add the field to the schema")
+        return Lookup("wrong", message, f"write {known[near[0]]!r}, or add the field to the schema")
     if any("patternProperties" in node for node in nodes) or any(isinstance(other, dict) for other in others):
-        return Verdict("unknown")
+        return Lookup("unknown")
     closed = any(other is False for other in others) or (bool(types) and "object" not in types)
     state: Any = "wrong" if closed else "undeclared" if known else "unknown"
-    return Verdict(state, message, "correct the path, or add the field to the schema")
+    return Lookup(state, message, "correct the path, or add the field to the schema")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from zonemesh import manifests as m
 from zonemesh.topology import expressions, fields, patterns
 from zonemesh.topology.expressions import LONG, MOST_OPERATORS, ORDERS, Node, compare, joined, size
-from zonemesh.topology.fields import Fault, Refused, Step
+from zonemesh.topology.fields import BadFilter, Fault, PathStep
 
 
 class Filter:
@@ -39,7 +39,7 @@ class Filter:
     def _at(self, path: str) -> Iterator[None]:
         try:
             yield
-        except Refused as refused:
+        except BadFilter as refused:
             self.faults.append(refused.at(path))
 
     def _respond(self, response: m.ResponseFilter, path: str) -> None:
@@ -52,7 +52,7 @@ class Filter:
                 numbered = verdict.state != "declared" and any(step.text.isdecimal() for step in steps[1:])
                 if numbered or any(step.kind in ("index", "every", "where") for step in steps):
                     fix = "name the whole array, or Include only the other fields"
-                    raise Refused("Horizon neither cuts nor keeps a field inside an array", fix)
+                    raise BadFilter("Horizon neither cuts nor keeps a field inside an array", fix)
                 self.paths.append(fields.dotted(steps))
                 if verdict.state in ("wrong", "undeclared"):
                     (self.misfits if verdict.state == "wrong" else self.doubts).append((at, *verdict[1:3]))
@@ -64,7 +64,7 @@ class Filter:
             message = f"the schema allows data of type {min(others)}, and Exclude stops such an event for everyone"
             self.misfits.append((path, message, "use Include"))
 
-    def _read(self, steps: list[Step], path: str) -> frozenset[str]:
+    def _read(self, steps: list[PathStep], path: str) -> frozenset[str]:
         """The schema's types of a field that the selection looks at."""
         verdict = fields.look_up(self._schema, steps)
         if verdict.state in ("wrong", "undeclared"):
@@ -75,10 +75,10 @@ class Filter:
         tests = []
         for key, text in sorted(attributes.items()):
             with self._at(at := f"{path}.{key}"):
-                first, *rest = fields.steps_of(key) or [Step("", "")]
-                steps = [first, *(Step("index", s.text) if re.fullmatch("[0-9]{1,9}", s.text) else s for s in rest)]
+                first, *rest = fields.steps_of(key) or [PathStep("", "")]
+                steps = [first, *(PathStep("index", s.text) if re.fullmatch("[0-9]{1,9}", s.text) else s for s in rest)]
                 if self.attributes.setdefault(fields.dotted(steps), text) != text:
-                    raise Refused("another attribute names the same field", "keep one")
+                    raise BadFilter("another attribute names the same field", "keep one")
                 self._read(steps, at)
                 tests.append(expressions.equal_to_text(fields.json_path(steps, key.startswith("$")), text))
         self.forms = (joined("and", tests),) * 2
@@ -103,19 +103,19 @@ class Filter:
 
 def _check(operator: str, values: list[Any]) -> None:
     if not values:
-        raise Refused("needs at least one value", "list some, or remove the comparison")
+        raise BadFilter("needs at least one value", "list some, or remove the comparison")
     for value in values:
         if value is None:
             fix = "test for the values that the field has when it is set, such as rx: {field: ..., value: '.*'}"
-            raise Refused("Horizon cannot compare with null", fix)
+            raise BadFilter("Horizon cannot compare with null", fix)
         if isinstance(value, list | dict):
-            raise Refused("Horizon compares only with text, a number, true or false", "use 'in' for a list of those")
+            raise BadFilter("Horizon compares only with text, a number, true or false", "use 'in' for a list of those")
         if operator == "rx" and not isinstance(value, str):
-            raise Refused("a regular expression is text", "put it in quotes")
+            raise BadFilter("a regular expression is text", "put it in quotes")
         if operator == "rx":
             patterns.compiled(value)
         if isinstance(value, int) and not -LONG <= value < LONG:
-            raise Refused("Horizon rounds a number of more than 63 bits", "use a smaller one")
+            raise BadFilter("Horizon rounds a number of more than 63 bits", "use a smaller one")
 
 
 def _doubts(operator: str, values: list[Any], types: frozenset[str]) -> Iterator[tuple[str, str]]:

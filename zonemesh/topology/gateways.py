@@ -8,19 +8,21 @@ from zonemesh import manifests as m
 from zonemesh.manifests.scalars import decoded
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import Draft, label
-from zonemesh.topology.values import Consumer, ConsumeRoute, Gateway, GatewayRoute
+from zonemesh.topology.values import GatewayRoute, ResolvedConsumer, ResolvedConsumeRoute, ResolvedGateway
 from zonemesh.topology.zones import add_gateway
 
 
 def derive(draft: Draft) -> None:
     """Comes last, since a ConsumeRoute may name any route and any consumer."""
     for gateway in draft.manifests.of(m.Gateway):
-        add_gateway(draft, Gateway(gateway.name, None, gateway.spec, gateway), "metadata.name", "spec.admin.url")
+        add_gateway(
+            draft, ResolvedGateway(gateway.name, None, gateway.spec, gateway), "metadata.name", "spec.admin.url"
+        )
         draft.check_encrypted(gateway, "spec.admin.issuerUrl", gateway.spec.admin.issuer_url)
         draft.report(gateway, None, {})
     for consumer in draft.manifests.of(m.Consumer):
         if on := _gateway(draft, consumer, "spec.gateway", consumer.spec.gateway):
-            draft.consumers.append(Consumer(consumer.name, on.name, consumer.spec, consumer))
+            draft.consumers.append(ResolvedConsumer(consumer.name, on.name, consumer.spec, consumer))
             draft.report(consumer, on.zone, {})
     declared = [
         GatewayRoute(route.name, on.name, route.spec, route)
@@ -34,7 +36,7 @@ def derive(draft: Draft) -> None:
         _admit_consumers(draft)
 
 
-def _gateway(draft: Draft, one: m.Manifest, path: str, reference: m.ObjectRef) -> Gateway | None:
+def _gateway(draft: Draft, one: m.Manifest, path: str, reference: m.ObjectRef) -> ResolvedGateway | None:
     gateway = draft.gateways.get(reference.name)
     if not gateway or not draft.is_in(reference, _namespace(draft, gateway, gateway.origin) or reference.namespace):
         draft.missing(one, path, "gateway", reference, draft.gateways)
@@ -60,7 +62,7 @@ def _roughly(issuer: str) -> str:
     return re.sub(r"^https?:|:(443|80)(?=/)|(/spacegate)?(/auth)?(/admin)?(?=/realms/)", "", issuer.lower())
 
 
-def _namespace(draft: Draft, gateway: Gateway, origin: m.Manifest) -> str | None:
+def _namespace(draft: Draft, gateway: ResolvedGateway, origin: m.Manifest) -> str | None:
     if gateway.zone and not isinstance(origin, m.Route):
         return draft.zones[gateway.zone].namespace
     return origin.metadata.namespace
@@ -71,13 +73,13 @@ def _admit_consumers(draft: Draft) -> None:
     named: dict[str, list[GatewayRoute]] = defaultdict(list)
     for route in draft.routes:
         named[route.name].append(route)
-    added: dict[int, list[ConsumeRoute]] = defaultdict(list)
+    added: dict[int, list[ResolvedConsumeRoute]] = defaultdict(list)
     for one in draft.manifests.of(m.ConsumeRoute):
         if consumed := _consumed(draft, one, named.get(one.spec.route.name, [])):
             if (consumed.gateway, one.spec.consumer_name) not in consumers:
                 message = f"gateway {consumed.gateway} has no consumer {one.spec.consumer_name!r}"
                 draft.error(one, "spec.consumerName", message, "declare a Consumer with that spec.name on it")
-            added[id(consumed)].append(ConsumeRoute(one.name, consumed.gateway, one.spec, one))
+            added[id(consumed)].append(ResolvedConsumeRoute(one.name, consumed.gateway, one.spec, one))
             draft.report(one, draft.gateways[consumed.gateway].zone, {})
     draft.routes = [route for routes in named.values() for route in _link(draft, routes, added)]
     for route in draft.routes:
@@ -107,7 +109,7 @@ def _consumed(draft: Draft, one: m.ConsumeRoute, routes: list[GatewayRoute]) -> 
     return None
 
 
-def _link(draft: Draft, routes: list[GatewayRoute], added: dict[int, list[ConsumeRoute]]) -> list[GatewayRoute]:
+def _link(draft: Draft, routes: list[GatewayRoute], added: dict[int, list[ResolvedConsumeRoute]]) -> list[GatewayRoute]:
     """Give the routes of one name their declared ConsumeRoutes."""
     if not any(id(route) in added for route in routes):
         return routes
@@ -139,10 +141,10 @@ def _reaches(sender: GatewayRoute, receiver: GatewayRoute) -> bool:
     )
 
 
-def _once(draft: Draft, consume_routes: list[ConsumeRoute], alike: bool) -> tuple[ConsumeRoute, ...]:
+def _once(draft: Draft, consume_routes: list[ResolvedConsumeRoute], alike: bool) -> tuple[ResolvedConsumeRoute, ...]:
     """Sorted, with one for each consumer. With `alike`, more are allowed as long as they agree."""
     ordered = sorted(consume_routes, key=lambda one: (one.spec.consumer_name, bool(one.origin.remote), one.gateway))
-    firsts: dict[str, ConsumeRoute] = {}
+    firsts: dict[str, ResolvedConsumeRoute] = {}
     for one in ordered:
         first = firsts.setdefault(one.spec.consumer_name, one)
         message = f"{label(first.origin)} already admits {one.spec.consumer_name!r} to this route"
@@ -153,5 +155,5 @@ def _once(draft: Draft, consume_routes: list[ConsumeRoute], alike: bool) -> tupl
     return tuple(ordered)
 
 
-def _credentials(one: ConsumeRoute) -> object:
+def _credentials(one: ResolvedConsumeRoute) -> object:
     return one.spec.security and one.spec.security.document()

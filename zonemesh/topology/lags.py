@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from zonemesh import manifests as m
 from zonemesh.manifests.parties import resource_of
 from zonemesh.topology.draft import Draft
-from zonemesh.topology.values import Lag, Request, Topology
+from zonemesh.topology.values import AccessRequest, Lag, Topology
 
 
 def granted(topology: Topology | Draft, zone: str) -> list[str]:
@@ -57,7 +57,7 @@ def _lags(draft: Draft, reference: m.ZoneReference) -> Iterator[Lag]:
             yield Lag(zone.name, reference.spec.stack, resource, client_id)
 
 
-def _gate(draft: Draft, request: Request) -> str:
+def _gate(draft: Draft, request: AccessRequest) -> str:
     """The zone that admits a subscription: the subscriber's for an API, and the one with the Horizon for events."""
     if isinstance(request.spec, m.ApiSubscriptionSpec):
         return request.spec.zone.name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from zonemesh import manifests as m
-from zonemesh.manifests.scalars import is_loopback
+from zonemesh.hosts import is_loopback
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
 from zonemesh.topology.values import Backend, Client, Preset, ResolvedZone
@@ -45,7 +45,7 @@ class Member:
         return self.config.spec.local.voyager_api_url if self.config.spec.local else None
 
 
-Mesh = dict[str, Member]
+Members = dict[str, Member]
 
 
 def callback_path(zone: str) -> str:
@@ -56,7 +56,7 @@ def _voyager_path(zone: str) -> str:
     return f"/horizon-{zone}/voyager/v1"
 
 
-def callback_ingress(mesh: Mesh, exposed_in: Member, zone: str) -> str | None:
+def callback_ingress(mesh: Members, exposed_in: Member, zone: str) -> str | None:
     """Where Horizon sends the callbacks of one zone's events to another's subscribers, if both meshes allow it."""
     backend = mesh[exposed_in.backend]
     return backend.url(callback_path(zone)) if exposed_in.allows(zone) and backend.allows(zone) else None
@@ -90,7 +90,7 @@ def add_route(
     return draft.ref(name, at.name)
 
 
-def derive(draft: Draft) -> Mesh:
+def derive(draft: Draft) -> Members:
     members = {member.name: member for one in draft.manifests.of(m.EventConfig) if (member := _member(draft, one))}
     mesh = {name: members[name] for name in sorted(members) if _has_backend(draft, members[name], members)}
     for member in members.values():
@@ -127,7 +127,7 @@ def _member(draft: Draft, config: m.EventConfig) -> Member | None:
     )
 
 
-def _has_backend(draft: Draft, member: Member, members: Mesh) -> bool:
+def _has_backend(draft: Draft, member: Member, members: Members) -> bool:
     """What another repository gets wrong only blocks a proxy zone, so that it cannot stop our deployment."""
     target, proxy = members.get(member.backend), member.config.spec.proxy
     runs_horizon, path = bool(target and target.config.spec.local), "spec.proxy.targetZone"
@@ -138,7 +138,7 @@ def _has_backend(draft: Draft, member: Member, members: Mesh) -> bool:
     return runs_horizon
 
 
-def _check_zone_names(draft: Draft, member: Member, members: Mesh) -> None:
+def _check_zone_names(draft: Draft, member: Member, members: Members) -> None:
     config = member.config
     for index, name in enumerate(() if config.remote else config.spec.mesh.zone_names):
         path = f"spec.mesh.zoneNames[{index}]"
@@ -196,7 +196,7 @@ def _clients(draft: Draft, member: Member) -> dict[str, Any]:
     return fields
 
 
-def _publish(draft: Draft, mesh: Mesh, member: Member, peers: list[Member]) -> dict[str, Any]:
+def _publish(draft: Draft, mesh: Members, member: Member, peers: list[Member]) -> dict[str, Any]:
     paths = (PUBLISH, _PUBLISH_ALIAS)
     if local := member.config.spec.local:
         proxy_zones = [peer for peer in peers if peer.backend == member.name]
@@ -207,7 +207,7 @@ def _publish(draft: Draft, mesh: Mesh, member: Member, peers: list[Member]) -> d
 
 
 def _callbacks(
-    draft: Draft, mesh: Mesh, member: Member, inbound: list[Member], outbound: list[Member]
+    draft: Draft, mesh: Members, member: Member, inbound: list[Member], outbound: list[Member]
 ) -> dict[str, Any]:
     horizon = (member.config.spec.mesh.client.client_id,)
     primary = add_route(
@@ -238,7 +238,9 @@ def _callbacks(
     }
 
 
-def _voyager(draft: Draft, mesh: Mesh, member: Member, inbound: list[Member], outbound: list[Member]) -> dict[str, Any]:
+def _voyager(
+    draft: Draft, mesh: Members, member: Member, inbound: list[Member], outbound: list[Member]
+) -> dict[str, Any]:
     backend = mesh[member.backend]
     if not backend.voyager:
         return {}

@@ -5,7 +5,7 @@ import sys
 import unicodedata
 from functools import cache
 
-from zonemesh.topology.fields import Refused
+from zonemesh.topology.fields import BadFilter
 
 _NAMED = {"Alpha": "a-zA-Z", "Alnum": "a-zA-Z0-9", "Digit": "0-9", "Lower": "a-z", "Upper": "A-Z"}
 _PROPERTY = rf"\\p\{{({'|'.join(_NAMED)}|L[ul]?|Nd?)\}}"
@@ -34,7 +34,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
         return re.compile("".join(parts), re.ASCII)
     except (re.PatternError, RecursionError) as error:
         fix = "write a Java regular expression for the whole value, such as .*press, without back references"
-        raise Refused(f"Horizon may not compile {pattern!r}: {getattr(error, 'msg', 'too deep')}", fix) from None
+        raise BadFilter(f"Horizon may not compile {pattern!r}: {getattr(error, 'msg', 'too deep')}", fix) from None
 
 
 def _in_python(token: re.Match[str]) -> str:

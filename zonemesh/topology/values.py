@@ -7,7 +7,7 @@ deploys it.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from zonemesh import manifests as m
 from zonemesh.errors import Problem
@@ -37,7 +37,7 @@ class Links:
 
 @dataclass(frozen=True, slots=True)
 class Preset:
-    spec: m.Preset
+    spec: m.ZonePreset
     gateway: str
     features: frozenset[str]
     links: Links
@@ -108,7 +108,8 @@ class Client:
 
 
 @dataclass(frozen=True, slots=True)
-class Gateway:
+class ResolvedGateway:
+    kind: ClassVar = "Gateway"
     name: str
     """Unique in the environment; `<zone>-<name>` for a zone's."""
     zone: str | None
@@ -117,7 +118,8 @@ class Gateway:
 
 
 @dataclass(frozen=True, slots=True)
-class Consumer:
+class ResolvedConsumer:
+    kind: ClassVar = "Consumer"
     name: str
     gateway: str
     spec: m.ConsumerSpec
@@ -125,7 +127,8 @@ class Consumer:
 
 
 @dataclass(frozen=True, slots=True)
-class ConsumeRoute:
+class ResolvedConsumeRoute:
+    kind: ClassVar = "ConsumeRoute"
     name: str
     gateway: str
     spec: m.ConsumeRouteSpec
@@ -134,13 +137,14 @@ class ConsumeRoute:
 
 @dataclass(frozen=True, slots=True)
 class GatewayRoute:
+    kind: ClassVar = "Route"
     name: str
     gateway: str
     spec: m.RouteSpec
     origin: m.Manifest
-    direct: tuple[ConsumeRoute, ...] = ()
+    direct: tuple[ResolvedConsumeRoute, ...] = ()
     """The ConsumeRoutes of exactly this Route: they feed its ACL and its consumers' rate limits."""
-    same_name: tuple[ConsumeRoute, ...] = ()
+    same_name: tuple[ResolvedConsumeRoute, ...] = ()
     """Those and the ones of this Route's proxies in other zones: they feed its credentials and scopes."""
     passed_headers: frozenset[str] = frozenset()
     """Those of Jumper's token headers that Settings let through."""
@@ -209,7 +213,7 @@ class Status(NamedTuple):
         return {**self.fields, "conditions": [condition]}
 
 
-class Request(NamedTuple):
+class AccessRequest(NamedTuple):
     """A version of a subscription that nothing but its provider's decisions can hold back."""
 
     subscription: m.AnySubscription
@@ -231,12 +235,12 @@ class Topology:
     zones: Mapping[str, ResolvedZone]
     realms: tuple[Realm, ...]
     clients: tuple[Client, ...]
-    gateways: Mapping[str, Gateway]
-    consumers: tuple[Consumer, ...]
+    gateways: Mapping[str, ResolvedGateway]
+    consumers: tuple[ResolvedConsumer, ...]
     routes: tuple[GatewayRoute, ...]
     backends: Mapping[str, Backend]
     subscriptions: tuple[Subscription, ...]
     statuses: tuple[Status, ...]
     warnings: tuple[Problem, ...]
-    requests: tuple[Request, ...] = ()
+    requests: tuple[AccessRequest, ...] = ()
     lags: tuple[Lag, ...] = ()

@@ -10,7 +10,16 @@ from zonemesh.hosts import in_url, is_loopback
 from zonemesh.manifests.base import key_of
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Draft, Ref
-from zonemesh.topology.values import Client, Gateway, GatewayRoute, KeycloakAdmin, Links, Preset, Realm, ResolvedZone
+from zonemesh.topology.values import (
+    Client,
+    GatewayRoute,
+    KeycloakAdmin,
+    Links,
+    Preset,
+    Realm,
+    ResolvedGateway,
+    ResolvedZone,
+)
 
 ROVER = "rover"
 """The internal realm, and the client in it with which gateways are configured."""
@@ -67,11 +76,11 @@ def _lms_path(zone: m.ZoneSpec, realm: str) -> str:
     return f"{'/spacegate' if zone.visibility == 'World' else ''}/auth/realms/{realm}"
 
 
-def _managed(zone: m.ZoneSpec) -> tuple[m.Routes, ...]:
+def _managed(zone: m.ZoneSpec) -> tuple[m.ManagedRoute, ...]:
     return zone.managed_routes.routes if zone.managed_routes else ()
 
 
-def _links(zone: m.ZoneSpec, preset: m.Preset, base: str, realm: str) -> Links:
+def _links(zone: m.ZoneSpec, preset: m.ZonePreset, base: str, realm: str) -> Links:
     provider = zone.identity_providers[0]
     url, realms = addresses.published(preset), f"{_public_base(provider, base)}/realms"
     return Links(
@@ -128,7 +137,7 @@ def _realms(draft: Draft, zone: ResolvedZone) -> list[str]:
     return [realm.name for realm in realms]
 
 
-def add_gateway(draft: Draft, gateway: Gateway, name_path: str, url_path: str) -> None:
+def add_gateway(draft: Draft, gateway: ResolvedGateway, name_path: str, url_path: str) -> None:
     origin, url = gateway.origin, gateway.spec.admin.url
     draft.check_encrypted(origin, url_path, url)
     if draft.claim(("gateway", gateway.name), origin, name_path, f"the gateway name {gateway.name!r}", "rename one"):
@@ -141,10 +150,12 @@ def _gateway(draft: Draft, zone: ResolvedZone, index: int, rover: Client, realms
     """A gateway with its consumer, identity routes and health route. Gives its entry in the zone's status."""
     manifest, declared = zone.origin, zone.origin.spec.gateways[index]
     name, consumer = f"{zone.name}-{declared.name}", f"{MESH_CONSUMER}-{declared.name}"
-    admin = m.Admin.model_construct(
+    admin = m.GatewayAdmin.model_construct(
         url=declared.admin.url, issuer_url=zone.api.links.internal_issuer, client_id=ROVER, client_secret=rover.secret
     )
-    gateway = Gateway(name, zone.name, m.GatewaySpec.model_construct(admin=admin, redis=manifest.spec.redis), manifest)
+    gateway = ResolvedGateway(
+        name, zone.name, m.GatewaySpec.model_construct(admin=admin, redis=manifest.spec.redis), manifest
+    )
     add_gateway(draft, gateway, f"spec.gateways[{index}].name", f"spec.gateways[{index}].admin.url")
     draft.add_consumer(consumer, name, MESH_CONSUMER, manifest)
     presets = [preset.spec for preset in zone.presets if preset.gateway == name]

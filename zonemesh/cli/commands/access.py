@@ -11,12 +11,8 @@ from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.cli.table import aligned
 from zonemesh.errors import Failure
 lazy from zonemesh import estate as estates
-lazy from zonemesh.review.access import Access, accesses, concerning
+lazy from zonemesh.review.access import AccessRow, accesses, concerning
 lazy from zonemesh.review.status import Choice
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(access)
 
 
 def access(
@@ -43,7 +39,7 @@ def access(
     if as_json:
         print_json([row._asdict() for row in rows])
     elif as_csv:
-        csv.writer(sys.stdout).writerows([Access._fields, *([_cell(value) for value in row] for row in rows)])
+        csv.writer(sys.stdout).writerows([AccessRow._fields, *([_cell(value) for value in row] for row in rows)])
     else:
         cells = [
             (

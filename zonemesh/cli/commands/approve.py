@@ -12,12 +12,8 @@ from zonemesh.cli.table import aligned
 from zonemesh.errors import Failure
 lazy from zonemesh import estate
 lazy from zonemesh.review import decide
-lazy from zonemesh.topology import Request
+lazy from zonemesh.topology import AccessRequest
 lazy from zonemesh.topology.approvals import terms_of
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(approve)
 
 
 def approve(
@@ -70,7 +66,7 @@ def _from_git(folder: Path, key: str) -> str:
     return value
 
 
-def _row(request: Request) -> dict[str, Any]:
+def _row(request: AccessRequest) -> dict[str, Any]:
     return {
         "kind": request.subscription.kind,
         "name": request.subscription.name,

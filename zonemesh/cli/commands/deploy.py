@@ -35,11 +35,6 @@ SecretsProvider = Annotated[
 ]
 
 
-def register(app: typer.Typer) -> None:
-    for command in (preview, up, destroy):
-        app.command()(command)
-
-
 def preview(
     folder: Folder,
     zone: OneZone = None,

@@ -17,11 +17,6 @@ lazy from zonemesh.deploy.runs import deploy
 lazy from zonemesh.servers.reconcile import ADOPT
 
 
-def register(app: typer.Typer) -> None:
-    for command in (drift, adopt):
-        app.command()(command)
-
-
 def drift(
     folder: Folder,
     fix: Annotated[bool, typer.Option("--fix", help="Write back what was changed or removed.")] = False,

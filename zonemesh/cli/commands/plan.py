@@ -21,11 +21,6 @@ Base = Annotated[
 AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print a pull-request comment.")]
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(plan)
-    app.command()(graph)
-
-
 def plan(
     folder: Folder,
     base: Base = "HEAD",

@@ -13,10 +13,6 @@ lazy from zonemesh.review import deck as decks
 lazy from zonemesh.review import render as objects
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(render)
-
-
 def render(
     folder: Folder,
     deck: Annotated[

@@ -18,12 +18,12 @@ lazy from zonemesh.sandbox import keycloak, lifecycle, place, processes, project
 _REAL_KONG = re.compile(r"([^=]+)=(https?://[^,\s]+)(?:,(\d{1,5}))?")
 
 
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    for command in (up, env, fail, mend, down):
-        group.command()(_extra()(command))
+def group() -> typer.Typer:
     about = "Rehearse an environment on this computer.\n\nExample: zonemesh sandbox up stacks/dev"
-    app.add_typer(group, name="sandbox", help=about)
+    app = typer.Typer(name="sandbox", help=about, no_args_is_help=True, rich_markup_mode=None)
+    for command in (up, env, fail, mend, down):
+        app.command()(_extra()(command))
+    return app
 
 
 def up(

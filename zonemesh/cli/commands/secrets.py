@@ -31,12 +31,12 @@ class _ListByDefault(TyperGroup):
         return super().resolve_command(ctx, args if named else ["list", *args])
 
 
-def register(app: typer.Typer) -> None:
+def group() -> typer.Typer:
     about = "List, show, store and rotate secrets.\n\nExample: zonemesh secrets stacks/dev"
-    group = typer.Typer(cls=_ListByDefault, help=about, no_args_is_help=True, rich_markup_mode=None)
+    app = typer.Typer(name="secrets", cls=_ListByDefault, help=about, no_args_is_help=True, rich_markup_mode=None)
     for command in (list_, show, set_, generate, rotate, revoke, onboard, remind):
-        group.command(command.__name__.rstrip("_"))(command)
-    app.add_typer(group, name="secrets")
+        app.command(command.__name__.rstrip("_"))(command)
+    return app
 
 
 def list_(folder: Folder, as_json: AsJson = False) -> None:

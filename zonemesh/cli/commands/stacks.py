@@ -14,11 +14,6 @@ lazy from zonemesh.deploy.peers import live_contracts
 lazy from zonemesh.manifests import snapshot_of
 
 
-def register(app: typer.Typer) -> None:
-    for command in (move, forget, contracts):
-        app.command()(command)
-
-
 def move(folder: Folder, yes: Yes = False, secrets_provider: SecretsProvider = None) -> None:
     """Move the deployed state to the layout that Settings name. No resource is re-created.
 

@@ -13,10 +13,6 @@ lazy from zonemesh.audit.deployed import deployed
 lazy from zonemesh.review.status import Choice, rows
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(status)
-
-
 def status(
     folder: Folder,
     zone: Annotated[str | None, typer.Option(help="Only this zone's objects.")] = None,

@@ -17,10 +17,6 @@ lazy from zonemesh.review.neighbours import shared_kongs
 _ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(validate)
-
-
 def validate(
     folder: Folder,
     as_json: AsJson = False,

@@ -1,5 +1,7 @@
-"""`zonemesh import`."""
+"""`init`, `import` and `schema`: the commands that start a project."""
 
+import json
+import shlex
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
@@ -10,11 +12,24 @@ from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.cli.table import aligned
 from zonemesh.errors import Failure
 from zonemesh.review.words import counted
+lazy from zonemesh import scaffold
 lazy from zonemesh.manifests import exported
+lazy from zonemesh.manifests.schema import json_schema, reference
 
 
-def register(app: typer.Typer) -> None:
-    app.command("import")(import_)
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="The project's folder, made if need be.")] = Path(),
+) -> None:
+    """Start a project, with a small environment in stacks/dev. No file is overwritten.
+
+    Example: zonemesh init platform
+    """
+    count = scaffold.write(folder)
+    enter = "" if folder == Path() else f"  cd {shlex.quote(str(folder))}\n"
+    print(f"Wrote {count} files to {folder.absolute()}. Next:\n{enter}  zonemesh validate stacks/dev")
+    print("  zonemesh sandbox up stacks/dev    # rehearses it on this computer")
+    if "file://" in scaffold.requirement():
+        print("requirements.txt installs zonemesh from this computer. For CI, point it at a git URL or a wheel.")
 
 
 def import_(
@@ -50,3 +65,13 @@ def import_(
     if result.references:
         print("\nThese secret references need a value:", *result.references, sep="\n  ")
     print(f"\nNext: zonemesh validate {folder}")
+
+
+def schema(
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the reference page instead.")] = False,
+) -> None:
+    """Print the JSON Schema of all kinds, for editors.
+
+    Example: zonemesh schema > stacks/schema.json
+    """
+    print(reference() if markdown else json.dumps(json_schema(), indent=2) + "\n", end="")
