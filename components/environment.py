@@ -11,7 +11,7 @@ from zonemesh.desired.plans import KongShare
 from zonemesh.desired.stack_plan import Prepared
 
 from .event_config import EventConfig, EventConfigArgs
-from .kong import Gateway
+from .kong import GatewayResources
 from .secrets import Secrets
 from .servers import Servers, all_deployed
 from .workloads import Workloads, WorkloadsArgs
@@ -64,7 +64,9 @@ class Environment(pulumi.ComponentResource):
             assert secrets
             parent = pulumi.ComponentResource(GATEWAY, gateway := order.server["gateway"], {}, child())
             parents[GATEWAY, gateway] = parent
-            routes += Gateway(Servers(secrets), order.server, parent).write(KongShare((), order), parent, realms)
+            routes += GatewayResources(Servers(secrets), order.server, parent).write(
+                KongShare((), order), parent, realms
+            )
             parent.register_outputs({})
 
         for old in prepared.leftovers:

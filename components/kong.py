@@ -25,7 +25,7 @@ _CLASSES: Mapping[str, Callable[..., pulumi.CustomResource]] = {
 _SDK = version("pulumi-kong")
 
 
-class Gateway:
+class GatewayResources:
     """`after` are the resources that make its login work."""
 
     def __init__(

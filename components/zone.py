@@ -12,7 +12,7 @@ from zonemesh.errors import Failure
 from zonemesh.topology import Links
 
 from . import keycloak
-from .kong import Gateway
+from .kong import GatewayResources
 from .kubernetes import Cluster
 from .secrets import Secrets
 from .servers import KeycloakAccess, KongAccess, Servers, all_deployed
@@ -49,7 +49,7 @@ class Zone(pulumi.ComponentResource):
         self.imported = keycloak.Imports(plan.keycloak, self.realms, self.keycloak, self, plan.recorded).register()
 
         self.gateways = {
-            short: Gateway(servers, share.rest.server, self, after=[self.realms])
+            short: GatewayResources(servers, share.rest.server, self, after=[self.realms])
             for short, share in plan.gateways.items()
         }
         made = [one for short, share in plan.gateways.items() for one in self.gateways[short].write(share, self)]

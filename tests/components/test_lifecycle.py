@@ -6,7 +6,7 @@ import shutil
 import yaml
 
 from tests.example import SUBSCRIBERS, ZONES, issuers, kongs, routes, specs, subscriptions
-from zonemesh.sandbox.serving import Fault
+from zonemesh.sandbox.serving import Outage
 
 SSE = "sse--com-acme-parcel-shipped-v2"
 BACKEND = {
@@ -113,7 +113,7 @@ def test_subscriptions_follow_approvals(rig):
     trusted = issuers(rig, "dataplane1", SSE)
 
     # Horizon takes the subscription, and its answer is lost.
-    rig.horizon("dataplane1").faults = [Fault("PUT", 504, applied=True)]
+    rig.horizon("dataplane1").faults = [Outage("PUT", 504, applied=True)]
     failed = up("storefront--parcel-shipped", check=False)
     assert failed.returncode and "EventSubscription storefront--parcel-shipped in teams/shop/" in failed.output
     rig.horizon("dataplane1").faults = []

@@ -14,7 +14,7 @@ from zonemesh.errors import Failure
 from zonemesh.providers import base, zonemesh
 from zonemesh.providers.protocol import provider_pb2 as proto
 from zonemesh.providers.resource import Props
-from zonemesh.providers.secrets import Secrets
+from zonemesh.providers.secrets import SecretsResource
 from zonemesh.servers.secrets import LAST_DATE, generate
 from zonemesh.servers.sessions import Sessions
 
@@ -39,7 +39,7 @@ class Kept:
     """One secret through a series of runs."""
 
     def __init__(self):
-        self.resource, self.outputs = Secrets(Sessions()), None
+        self.resource, self.outputs = SecretsResource(Sessions()), None
 
     def up(self, **wanted):
         news = inputs(**wanted)

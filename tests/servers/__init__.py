@@ -18,7 +18,7 @@ import httpx
 
 from zonemesh.sandbox import keycloak
 from zonemesh.sandbox.kong import KongStandIn
-from zonemesh.sandbox.processes import LOOPBACK, Server, free_port
+from zonemesh.sandbox.processes import LOOPBACK, Daemon, free_port
 from zonemesh.sandbox.serving import Request, StandIn
 
 RUNNING = "ZONEMESH_TEST_KEYCLOAKS"
@@ -46,8 +46,8 @@ class Pool:
         return self.urls[:count]
 
 
-def start(folder: Path, port: int) -> tuple[Server, str]:
-    server = Server(folder / "servers" / f"keycloak-{port}")
+def start(folder: Path, port: int) -> tuple[Daemon, str]:
+    server = Daemon(folder / "servers" / f"keycloak-{port}")
     keycloak.start(server, url := f"http://{LOOPBACK}:{port}{keycloak.BASE_PATH}")
     return server, url
 

@@ -14,7 +14,7 @@ from zonemesh.desired.order import BODY
 from zonemesh.desired.plans import Mesh
 from zonemesh.desired.views import view
 from zonemesh.errors import Failure
-from zonemesh.providers.reconciled import Connection, Reconciled, Run
+from zonemesh.providers.reconciled import ConnectionResource, ReconciledResource, Run
 from zonemesh.providers.resource import Partial, Props
 from zonemesh.sandbox.horizon import HorizonStandIn
 from zonemesh.sandbox.kong import store
@@ -114,7 +114,11 @@ class Engine:
         for key in (*wanted, *reversed([key for key in self.state if key not in wanted])):
             if key[0] == CONNECTION or key not in wanted or (CONNECTION, key[1], "") in self.state:
                 try:
-                    self._step(Connection(run) if key[0] == CONNECTION else Reconciled(run, key[0]), key, wanted)
+                    self._step(
+                        ConnectionResource(run) if key[0] == CONNECTION else ReconciledResource(run, key[0]),
+                        key,
+                        wanted,
+                    )
                 except Failure as failure:
                     failures.append(failure)
         if failures:

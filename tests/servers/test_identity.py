@@ -20,7 +20,7 @@ from zonemesh.desired.plans import Mesh
 from zonemesh.desired.secrets import Sources
 from zonemesh.errors import Failure
 from zonemesh.providers.resource import Props
-from zonemesh.providers.secrets import Secrets
+from zonemesh.providers.secrets import SecretsResource
 from zonemesh.servers.keycloak import Admin
 from zonemesh.servers.sessions import Sessions
 
@@ -48,7 +48,9 @@ class Stack:
         mesh, sessions, done = Mesh.load(self.zone.write().folder), Sessions(), []
         plan, sources = mesh.secrets(mesh.zones), Sources({}.get, os.environ)
         news = {"__plan": json.dumps(plan.entries(sources)), "__keycloaks": plan.keycloaks}
-        self.secrets = Secrets(sessions).update("", self.secrets, Props(news | {"given": plan.supplied(sources, ())}))
+        self.secrets = SecretsResource(sessions).update(
+            "", self.secrets, Props(news | {"given": plan.supplied(sources, ())})
+        )
         for order in (order for order in mesh.orders(mesh.zones) if order.server["kind"] == "Keycloak"):
             reconciler = sessions.reconciler(order, self.records, self.orders.get(order.owner))
             reconciler.apply(steps := reconciler.steps())

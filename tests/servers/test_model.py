@@ -10,7 +10,7 @@ from tests.servers import Kong
 from tests.servers.engine import LAG, open_routes, watch
 from zonemesh import estate as estates_of
 from zonemesh.errors import Failure
-from zonemesh.sandbox.serving import Fault
+from zonemesh.sandbox.serving import Outage
 
 
 def manifests(rng):
@@ -41,7 +41,7 @@ def unanswered(engine, rng, estate):
     """Some writes are carried out or not, and answered with an error."""
     match = rng.choice(["PUT /plugins", "PUT /routes", "PUT /subscriber", "DELETE", "PUT /services", "PUT .*app[123]"])
     for server in engine.servers.values():
-        server.faults = [Fault(match, 500, applied=rng.random() < 0.7)]
+        server.faults = [Outage(match, 500, applied=rng.random() < 0.7)]
     attempt(engine, estate)
     for server in engine.servers.values():
         server.faults = []

@@ -5,7 +5,7 @@ import pytest
 from tests.entities import scenarios as s
 from tests.servers.engine import SECRET, SETTLE, Engine, load_recording
 from zonemesh.errors import Failure
-from zonemesh.sandbox.serving import Fault
+from zonemesh.sandbox.serving import Outage
 from zonemesh.servers import kong as client
 
 LIMITED = {"rateLimit": {"limits": {"second": 5}}}
@@ -73,7 +73,7 @@ def test_the_run_after_an_interrupted_one_still_waits(engine, kong):
     def dies_at(match, estate):
         """A run that is killed has not waited."""
         with Engine(engine.clock, engine.servers, dict(engine.state)) as killed, pytest.raises(Failure, match="edge"):
-            kong.faults, timers = [Fault(match, 500)], dict(kong.timers)
+            kong.faults, timers = [Outage(match, 500)], dict(kong.timers)
             kong.timers = dict.fromkeys(timers, 0)
             killed.up(estate)
         kong.start()
@@ -100,7 +100,7 @@ def test_plugins_outlast_the_protected_form_of_a_route_that_stays(engine):
 
 def test_a_grant_that_was_answered_504_and_then_reverted_is_taken_back(engine, kong):
     engine.up(suspended := s.built(s.route(), s.consumer()))
-    kong.faults = [Fault("PUT /plugins", 504, applied=True)]
+    kong.faults = [Outage("PUT /plugins", 504, applied=True)]
     with pytest.raises(Failure, match="504"):
         engine.up(ORDERS)
     assert plugin_named(kong, "acl")["config"]["allow"] == ["shop"]
@@ -112,7 +112,7 @@ def test_a_grant_that_was_answered_504_and_then_reverted_is_taken_back(engine, k
 def test_access_is_taken_away_first_and_a_refused_item_holds_up_no_other(engine, kong):
     engine.up(ORDERS)
     engine.rest()
-    kong.faults = [Fault("PUT /services.*stock", 400)]
+    kong.faults = [Outage("PUT /services.*stock", 400)]
     with pytest.raises(Failure, match=r"^route stock \(Route stock in gateway.yaml\): Kong edge .* with 400"):
         engine.up(s.built(s.route(), s.route("stock"), s.route("new"), s.consumer()))
     assert engine.writes[0] == (0, "PUT", "plugins")

@@ -11,7 +11,7 @@ lazy from jwt.algorithms import ECAlgorithm, RSAAlgorithm
 from zonemesh import manifests as m
 from zonemesh.desired.order import Access, encoded, route_of, secret_at
 from zonemesh.entities import Encoded, Entity, Estate, Runtime
-from zonemesh.topology import Backend, Client, Gateway, Realm, ResolvedZone, Subscription
+from zonemesh.topology import Backend, Client, Realm, ResolvedGateway, ResolvedZone, Subscription
 
 _TRIGGERS = ("trigger", "publisherTrigger")
 
@@ -26,7 +26,7 @@ def keycloak_access(estate: Estate, zone: ResolvedZone) -> Access:
     return {**access, "clientId": admin.client_id, "user": admin.user_name}
 
 
-def kong_access(estate: Estate, gateway: Gateway) -> Access:
+def kong_access(estate: Estate, gateway: ResolvedGateway) -> Access:
     admin, settings = gateway.spec.admin, estate.manifests.settings
     access = _access(estate, "Kong", gateway.zone or "", admin.url, "client", admin.client_secret)
     access["gateway"] = gateway.name

@@ -18,7 +18,7 @@ from zonemesh.desired.stacks import label_of, own_zones
 from zonemesh.desired.surroundings import SURROUNDINGS
 from zonemesh.entities import Entity, Estate
 from zonemesh.errors import Failure
-from zonemesh.topology import Client, Gateway, Links, Realm, Status
+from zonemesh.topology import Client, Links, Realm, ResolvedGateway, Status
 from zonemesh.topology.zones import is_own_route
 
 _OWNERS: Mapping[str, Owner] = {"Zone": "zone", "EventConfig": "events"}
@@ -224,7 +224,7 @@ class Mesh:
             needs={item: [f"{gateway}/route {route}" for gateway, route in one.routes] for item, one in ours.items()},
         )
 
-    def _gateways_in(self, zones: Collection[str | None]) -> list[Gateway]:
+    def _gateways_in(self, zones: Collection[str | None]) -> list[ResolvedGateway]:
         """One outside any zone is left alone while nothing is declared on it."""
         gateways = self.estate.topology.gateways.values()
         return [gateway for gateway in gateways if gateway.zone in zones and self.estate.kong[gateway.name]]
@@ -232,12 +232,12 @@ class Mesh:
     def _gateways(self, zone: str, owner: Owner) -> dict[str, KongShare]:
         return {one.name.removeprefix(f"{zone}-"): self._kong(one)[owner] for one in self._gateways_in([zone])}
 
-    def _kong(self, gateway: Gateway) -> Mapping[Owner, KongShare]:
+    def _kong(self, gateway: ResolvedGateway) -> Mapping[Owner, KongShare]:
         if gateway.name not in self._shares:
             self._shares[gateway.name] = self._divided(gateway)
         return self._shares[gateway.name]
 
-    def _divided(self, gateway: Gateway) -> dict[Owner, KongShare]:
+    def _divided(self, gateway: ResolvedGateway) -> dict[Owner, KongShare]:
         entities, owners = self.estate.kong[gateway.name], self._owners(gateway.zone)
         heads = {items.entity_item(one): one for one in entities if one.kind in ("services", "consumers")}
         owner_of = {item: _OWNERS.get(head.origin.kind, "workloads") for item, head in heads.items()}

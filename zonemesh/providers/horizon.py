@@ -14,7 +14,7 @@ _SESSIONS = Sessions()
 
 
 @dataclass
-class Old(Resource):
+class OldSubscription(Resource):
     """Under a provider that no later program has taken over: its stack is being destroyed, or its zone removed."""
 
     config: Values
@@ -30,7 +30,7 @@ class Old(Resource):
 
 
 def configure(config: Values) -> Mapping[str, Resource]:
-    return {OLD_SUBSCRIPTION: Resource() if config.get("superseded") else Old(config)}
+    return {OLD_SUBSCRIPTION: Resource() if config.get("superseded") else OldSubscription(config)}
 
 
 if __name__ == "__main__":

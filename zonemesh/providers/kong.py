@@ -75,7 +75,7 @@ class Single(Resource):
 
 
 @dataclass
-class Old(Resource):
+class OldEntity(Resource):
     """An entity of release 0.1.0 under a provider that no later program has taken over: its stack is being destroyed,
     or its gateway removed. The first delete removes all that has not passed to a newer resource."""
 
@@ -103,7 +103,7 @@ class Old(Resource):
 def configure(config: Values) -> Mapping[str, Resource]:
     if "server" in config:
         return {token: Single(kind, config) for kind, token in KONG_TYPES.items()}
-    return dict.fromkeys(KONG_TYPES.values(), Resource() if config.get("superseded") else Old(config))
+    return dict.fromkeys(KONG_TYPES.values(), Resource() if config.get("superseded") else OldEntity(config))
 
 
 if __name__ == "__main__":

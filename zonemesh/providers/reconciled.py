@@ -43,7 +43,7 @@ class Run:
 
 
 @dataclass
-class Reconciled(Resource):
+class ReconciledResource(Resource):
     """Its inputs are `server`, `secrets`, the order, and for a reviewer each of its items."""
 
     run: Run
@@ -109,7 +109,7 @@ class Reconciled(Resource):
         return outputs, inputs
 
     def delete(self, id: str, olds: Props) -> None:
-        """Horizon is emptied by its Connection, which goes before the client that this needs."""
+        """Horizon is emptied by its connection, which goes before the client that this needs."""
         before = Order.of(self.token, olds.before)
         if self.token != SUBSCRIPTIONS and _place(self.token, before.server, before.owner) not in self.run.wanted:
             everything = () if self.token == REALMS else None  # The realms stay, and no client but `rover`.
@@ -153,7 +153,7 @@ class Reconciled(Resource):
 
 
 @dataclass
-class Connection(Resource):
+class ConnectionResource(Resource):
     """Enters the state before the first write to a Kong or a Horizon, and removes all of ours there when it leaves.
 
     So nothing stays behind even where a killed run has recorded no other resource of that server.

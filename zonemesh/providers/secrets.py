@@ -16,7 +16,7 @@ from zonemesh.servers.sessions import Sessions
 
 
 @dataclass
-class Secrets(Resource):
+class SecretsResource(Resource):
     """No server's failure makes it fail, since all else depends on it.
 
     Inputs: `given`, by path the values that the user chose; `holds`, for a reviewer; `__plan`, with each secret's

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from zonemesh.desired.names import CONNECTION, OLD_SECRET, RECONCILED, SECRETS
 from zonemesh.providers.base import serve
-from zonemesh.providers.reconciled import Connection, Reconciled, Run
+from zonemesh.providers.reconciled import ConnectionResource, ReconciledResource, Run
 from zonemesh.providers.resource import Props, Resource
-from zonemesh.providers.secrets import Secrets
+from zonemesh.providers.secrets import SecretsResource
 
 _OLD = (OLD_SECRET, "zonemesh:index:Keycloak", "zonemesh:index:RealmSettings")
 """A state of release 0.1.0 holds these. Deleting one changes no server."""
@@ -14,8 +14,8 @@ _OLD = (OLD_SECRET, "zonemesh:index:Keycloak", "zonemesh:index:RealmSettings")
 
 def configure(_: Props) -> Mapping[str, Resource]:
     run = Run()
-    ours = {SECRETS: Secrets(run.sessions), CONNECTION: Connection(run)}
-    return dict.fromkeys(_OLD, Resource()) | ours | {token: Reconciled(run, token) for token in RECONCILED}
+    ours = {SECRETS: SecretsResource(run.sessions), CONNECTION: ConnectionResource(run)}
+    return dict.fromkeys(_OLD, Resource()) | ours | {token: ReconciledResource(run, token) for token in RECONCILED}
 
 
 if __name__ == "__main__":
