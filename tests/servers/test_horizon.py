@@ -9,7 +9,7 @@ from tests.topology.scene import TYPE, dataplanes, edit, subscribe
 from tests.topology.test_events import selecting
 from zonemesh.errors import Failure
 from zonemesh.sandbox.horizon import COLLECTION, HorizonStandIn
-from zonemesh.sandbox.serving import Fault
+from zonemesh.sandbox.serving import Outage
 
 any_key = pytest.mark.parametrize("key", [None, "metadata.name", ".spec.subscription.subscriptionId"])
 
@@ -145,7 +145,7 @@ def test_a_write_that_fails_yet_takes_effect_is_undone_by_a_revert(mesh, change,
     mesh.up()
     undo = make(mesh, change)
     if status == 504:
-        mesh.quasar.faults = [Fault("^(PUT|DELETE)", 504, applied=True)]
+        mesh.quasar.faults = [Outage("^(PUT|DELETE)", 504, applied=True)]
     else:
         mesh.quasar.mongo_id = "no.such.field"
     with pytest.raises(Failure, match=f"with {status}"):
@@ -157,7 +157,7 @@ def test_a_write_that_fails_yet_takes_effect_is_undone_by_a_revert(mesh, change,
 
 
 def test_one_that_fails_holds_up_no_other(mesh):
-    mesh.quasar.faults = [Fault("^PUT .*shop--b", 400)]
+    mesh.quasar.faults = [Outage("^PUT .*shop--b", 400)]
     with pytest.raises(Failure, match=r"^subscription of shop--b to .*with 400: made to fail$"):
         mesh.up()
     assert mesh.delivered().keys() == {"a", "c"}
