@@ -61,8 +61,9 @@ def shell(line, folder):
 
 @each_page
 def test_a_reader_can_follow_the_page(page, project):
-    readme = [block for block in blocks(PAGES[0]) if "stacks/live/" in block[1] and "stacks/live " in page.read_text()]
-    for language, text in readme + blocks(page):
+    builds_on_readme = page != PAGES[0] and "stacks/live" in page.read_text()
+    earlier = [block for block in blocks(PAGES[0]) if builds_on_readme and "stacks/live/" in block[1]]
+    for language, text in earlier + blocks(page):
         if language == "yaml":
             file = project / re.match(r"# (stacks/\S+)\n", text)[1]
             file.parent.mkdir(parents=True, exist_ok=True)
