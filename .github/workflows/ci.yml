@@ -32,11 +32,11 @@ jobs:
         with:
           python-version-file: .python-version
           cache: pip
-      - uses: actions/setup-java@v5
+      - uses: actions/setup-java@v6
         with:
           distribution: temurin
           java-version: 25
-      - uses: actions/cache@v5
+      - uses: actions/cache@v6
         with:
           path: ~/.cache/zonemesh
           key: sandbox-${{ hashFiles('zonemesh/sandbox/*.py') }}

@@ -29,7 +29,7 @@ jobs:
           pattern: report-*
           merge-multiple: true
           path: reports
-      - uses: actions/github-script@v8
+      - uses: actions/github-script@v9
         env:
           TOPIC: ${{ inputs.topic }}
           PULL: ${{ inputs.pull }}

@@ -28,7 +28,7 @@ jobs:
     steps:
       - id: find
         name: Find the open pull request that still ends in this commit
-        uses: actions/github-script@v8
+        uses: actions/github-script@v9
         with:
           # The event names no pull request that comes from a fork.
           script: |
