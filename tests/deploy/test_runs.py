@@ -2,10 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 from tests.example import ran, routes, subscriptions, up
 from tests.one_zone import works
 from tests.review.edits import Sketch
+from zonemesh.audit.drift import Drift
+from zonemesh.cli.workspace import workspace_of
+from zonemesh.deploy.environment import Stacks
 
 ZONES = ("z1", "z2")
 BOTH = {"shop--cart", "shop--till"}
@@ -160,6 +164,9 @@ def test_two_repositories_mesh_and_a_suspension_is_not_in_force_before_the_partn
     done = rig.zonemesh("up", rig.folder, "--yes", check=False)
     assert done.returncode == 1
     assert "until the owners of zone z1 deploy stack organization/other/dev" in done.stderr
+    their_drift = Drift(Stacks(replace(workspace_of(other / "stacks/dev"), project=other), decrypt=True))
+    (failure,) = their_drift.failures
+    assert "not yet in force: Horizon of zone z1 still has subscription of partner--till" in failure
     plain(rig, "dev", **partner)
     assert subscriptions(rig, "z1") == {}
     up(rig)
