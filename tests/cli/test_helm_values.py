@@ -43,6 +43,8 @@ def test_jumper_signs_as_the_issuer_that_peers_trust(values, zone, path):
         "image": {"tag": "4.12.2"},
     }
     assert kong["plugins"]["jwtKeycloak"]["allowedIss"] == [f"https://idp.{zone}.example.com/auth/realms/rover"]
+    prefixes = {one["name"]: one["value"] for one in kong["issuerService"]["environment"]}
+    assert prefixes.get("PATH_PREFIX", "") + "/auth/realms" == path
     assert hosts(kong["proxy"]) == [(f"api.{zone}.example.com", "/")]
     assert hosts(kong["adminApi"]) == [(f"gateway-admin.{zone}.example.com", "/admin-api")]
 
@@ -65,8 +67,10 @@ def test_kongs_timers_fit_into_the_settle_time(scene, values, settle, timer):
     assert kong["dbUpdateFrequency"] == kong["workerStateUpdateFrequency"] == timer
 
 
-@pytest.mark.parametrize(("visibility", "named"), [("World", "admin"), ("Enterprise", "idp")])
-def test_under_a_second_hostname_keycloak_keeps_its_issuers_and_kong_admits_rover(scene, values, visibility, named):
+@pytest.mark.parametrize(("visibility", "named", "other"), [("World", "admin", "idp"), ("Enterprise", "idp", "admin")])
+def test_under_a_second_hostname_keycloak_keeps_its_issuers_and_kong_admits_rover(
+    scene, values, visibility, named, other
+):
     edit(scene.zones["dp1"], {"visibility": visibility, "identityProviders[0].admin.url": f"{ADMIN}/admin/realms"})
     if visibility == "World":
         e.in_default_environment(scene.configs["dp1"])
@@ -74,6 +78,7 @@ def test_under_a_second_hostname_keycloak_keeps_its_issuers_and_kong_admits_rove
         "hostname": "idp.dp1.example.com",
         "altHostname": "admin.dp1.example.com",
         "adminHostname": f"{named}.dp1.example.com",
+        "default": {"hostname": f"{named}.dp1.example.com", "altHostname": f"{other}.dp1.example.com"},
     }
     allowed = values("dp1", "kong")["plugins"]["jwtKeycloak"]["allowedIss"]
     assert f"https://{named}.dp1.example.com/auth/realms/rover" in allowed

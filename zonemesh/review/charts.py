@@ -32,6 +32,7 @@ def kong(estate: Estate, zone: ResolvedZone, gateway: str) -> Values:
     rover = [links.internal_issuer]
     if not _admin_hostname(zone):
         rover.append(f"{_realms(links.gateway_issuer)}/{ROVER}")
+    prefix = urlsplit(links.gateway_lms_issuer).path.rpartition("/auth/realms/")[0]
     settle = estate.manifests.settings.settle_time
     timer = max(1, min(_CHART_TIMER, int(settle.seconds - 1) // 2)) if settle else _CHART_TIMER
     return {
@@ -45,6 +46,7 @@ def kong(estate: Estate, zone: ResolvedZone, gateway: str) -> Values:
             "internetFacingZones": [one.name for one in topology.zones.values() if _faces_internet(one)],
             **({"image": {"tag": _MESH_JUMPER}} if len(topology.zones) > 1 else {}),
         },
+        "issuerService": {"environment": [{"name": "PATH_PREFIX", "value": prefix}] if prefix else []},
         "dbUpdateFrequency": timer,
         "workerStateUpdateFrequency": timer,
     }
@@ -53,10 +55,13 @@ def kong(estate: Estate, zone: ResolvedZone, gateway: str) -> Values:
 def keycloak(zone: ResolvedZone, reveal: Reveal) -> Values:
     """For telekom/identity-iris-keycloak-charts."""
     public, admin = map(addresses.host_of, (zone.api.links.gateway_issuer, zone.keycloak.base_url))
-    ingress = {"hostname": public, "adminHostname": _admin_hostname(zone) or public}
-    password = reveal(zone.keycloak.password)
+    named, password = _admin_hostname(zone) or public, reveal(zone.keycloak.password)
+
+    def hosts(first: str) -> Values:
+        return {"hostname": first} | {"altHostname": other for other in {public, admin} - {first}}
+
     return {
-        "ingress": ingress | ({"altHostname": admin} if admin != public else {}),
+        "ingress": hosts(public) | {"adminHostname": named, "default": hosts(named)},  # Chart 5 reads only `default`.
         "adminUsername": _pasted(zone.keycloak.user_name),
         "adminPassword": _pasted(password) if password else MASK,
     }
