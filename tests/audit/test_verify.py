@@ -4,7 +4,12 @@ import re
 import subprocess
 import time
 
+from tests.rig import ROOT
+from zonemesh import estate
+from zonemesh.audit.verify import _Prober
 from zonemesh.cli.tour import tour
+from zonemesh.cli.workspace import workspace_of
+from zonemesh.review.trace import Tracer, call_to
 
 REAL_KONG = bool(os.environ.get("ZONEMESH_TEST_KONG"))
 
@@ -20,7 +25,7 @@ def failures(rig, *options):
     failed = [probe for probe in probes if probe["verdict"] != "passed" and probe["check"] != "audience"]
     assert done.returncode == bool(failed) and all(probe["remedy"] for probe in failed)
     assert {probe["check"] for probe in probes} - {"audience"} == {"health", "discovery", "LMS issuer"} | (
-        set() if "--quick" in options else {"token", "protection"}
+        set() if "--quick" in options else {"token", "protection", "mesh"}
     )
     return {
         (int(probe["zone"][-1]), probe["check"], re.sub("^http.*", "", probe["subject"])): probe["cause"]
@@ -53,6 +58,15 @@ def the_tour_shows_lines_that_work(rig, capsys):
     assert re.search(r'"route": "publish".*You cannot consume this service', answers, re.S)
 
 
+def test_the_mesh_probe_passes_both_jumpers_and_ends_at_a_health_route():
+    mesh = estate.read(folder := ROOT / "tests/environments/three-zones")
+    route = next(one for one in mesh.topology.routes if one.name == "callback--dataplane2" and one.spec.type == "proxy")
+    url = _Prober(workspace_of(folder), mesh, timeout=0).mesh_url(route)
+    journey = Tracer(mesh).of_url(call_to(url, "HEAD"), "dataplane1/eventstore").journey
+    assert [hop.verdict.claims.get("azp") for hop in journey.hops] == ["eventstore", "gateway", None]
+    assert (journey.hops[-1].verdict.route["name"], journey.answer.status) == ("dataplane2-standard--zone-health", 200)
+
+
 def test_finds_what_is_planted_in_a_deployed_mesh(rig, capsys):
     rig.copy()
     up_warns_and_succeeds(rig)
@@ -76,6 +90,7 @@ def test_finds_what_is_planted_in_a_deployed_mesh(rig, capsys):
         (1, "protection", "callback--dataplane1"): "jwt-keycloak is gone",  # Its ACL still answers 401.
         (1, "protection", "callback--dataplane2"): "Kong has no such route",
         (1, "protection", "callback--dataplane3"): "/realms/rover",
+        (1, "mesh", "callback--dataplane2"): "gave 404",
         (3, "protection", "depot-stock-v3"): "the ACL does not refuse",
     }
     found = failures(rig)

@@ -18,11 +18,14 @@ from zonemesh.errors import Failure
 from zonemesh.review.evaluate import Answer, decode, unsigned
 from zonemesh.servers.http import Reply, Server, Token
 from zonemesh.topology import Client, GatewayRoute, ResolvedZone
-from zonemesh.topology.addresses import join
+from zonemesh.topology.addresses import join, join_url
+from zonemesh.topology.horizon import callback_url
 
 _DISCOVERY = "/.well-known/openid-configuration"
+_CALLBACK = "callback--"
 _CERTS = "/protocol/openid-connect/certs"
 _THREADS = 16
+_JUMPERS = "calls across zones need Jumper 4.12.0 to 4.12.2, or 5: no release between them signs a token for a gateway"
 _LOADING = 11
 """The seconds that a Kong with its default timers needs to serve a new route."""
 
@@ -100,11 +103,12 @@ class _Prober:
     def call(self, url: str, method: str = "GET", token: str = "") -> Reply:
         parts = urlsplit(url)
         origin = f"{parts.scheme}://{parts.netloc}"
+        target = quote(url.removeprefix(origin), "/%:@!$&'()*+,;=?")
         made = Server("the server", origin, ca_bundle=self.estate.manifests.ca_bundle, timeout=self.timeout)
         server, headers = self.servers.setdefault(origin, made), {"Authorization": f"Bearer {token}"} if token else {}
         while origin not in self.unreachable:
             try:
-                reply = server.request(method, quote(parts.path, "/%:@!$&'()*+,;="), headers=headers, accept=range(600))
+                reply = server.request(method, target, headers=headers, accept=range(600))
             except Failure as failure:
                 fix = "check that it runs, and that this computer can resolve and reach it"
                 self.unreachable[origin] = _Failed(str(failure), fix)
@@ -197,6 +201,20 @@ class _Prober:
             )
             if spec.security.m2m and spec.security.m2m.claims:
                 yield Result(zone or route.gateway, "audience", route.name), _audience
+            if route.name.startswith(_CALLBACK) and isinstance(route.origin, m.EventConfig) and spec.type == "proxy":
+                yield Result(zone or "", "mesh", route.name), partial(self.mesh, route, spec.security)
+
+    def mesh_url(self, route: GatewayRoute) -> str:
+        """A callback to the other zone's health route passes both Jumpers, and reaches no backend."""
+        peer = self.topology.zones[route.name.removeprefix(_CALLBACK)]
+        return callback_url(self.address(route), join_url(peer.api.links.gateway_url, "/zone-health"))
+
+    def mesh(self, route: GatewayRoute, security: m.RouteSecurity) -> None:
+        if not (held := self.tokens.get((security.trusted_issuers[0], security.default_consumers[0]))):
+            raise _Failed("Horizon's client has no token for it", "mend that first", "skipped")
+        if (reply := self.call(self.mesh_url(route), "HEAD", held[1])).status != 200:
+            fix = f"{_JUMPERS}. Check also that both Jumpers can reach that zone's gateway"
+            raise _Failed(f"a callback to the other zone's health route gave {reply.status}", fix)
 
     def protection(self, route: GatewayRoute, security: m.RouteSecurity) -> None:
         """Each call is sent only once the one before was refused, so an open route gets no token."""
@@ -241,8 +259,8 @@ class _Prober:
 
 
 def _audience() -> None:
-    cause = "only its backend sees the token, and Jumper 4.12.2 leaves a declared audience out of it"
-    raise _Failed(cause, "run Jumper 5 (chart 10); 4.12.3 to 4.14 cannot make calls across zones", "skipped")
+    cause = "only its backend sees the token, and Jumper 4.12.0 to 4.12.2 leave a declared audience out of it"
+    raise _Failed(cause, f"run Jumper 5 (chart 10); {_JUMPERS}", "skipped")
 
 
 def _outcome(probe: _Probe) -> Result:
