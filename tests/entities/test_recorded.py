@@ -1,16 +1,19 @@
 """Our entities against what the Control Plane's gateway operator wrote to a real Kong."""
 
 import json
+from copy import deepcopy
 
 import pytest
 
 from tests.entities.scenarios import RECORDED, SCENARIOS, bodies, headers, recorded
+from zonemesh.sandbox.kong.schema import ENTITIES, filled
 
 CONTROL = """routing_config jumper_config remote_api_url api_base_path access_token_forwarding issuer token_endpoint
     client_id client_secret scopes realm environment consumer-token x-failover-skip-zone"""
 STEERING = "routing_config jumper_config remote_api_url token_endpoint issuer x-failover-skip-zone"
 SIGNED = ["x-pubsub-publisher-id", "x-pubsub-subscriber-id"]
 TOKENS = ["x-spacegate-token", "x-token-exchange"]
+HEALTHCHECKS = ENTITIES["upstreams"]["fields"]["healthchecks"]
 KONG_DEFAULTS = {"hash_on": "none", "hash_fallback": "none", "hash_on_cookie_path": "/", "slots": 10000}
 
 
@@ -60,6 +63,8 @@ def test_a_scenario_gives_the_operators_entities(scenario):
             body["config"]["append"]["headers"] = headers(body["config"]["append"]["headers"])
         if kind == "upstreams":
             body |= KONG_DEFAULTS | {"use_srv_name": False}
+            body["healthchecks"] = deepcopy(filled(HEALTHCHECKS, body["healthchecks"]))
+            body["healthchecks"]["active"]["unhealthy"]["http_statuses"].sort()
         if not key.startswith("zonemesh-guard"):
             ours[kind].append(body)
     for kind, theirs in expected.items():

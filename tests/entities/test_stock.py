@@ -72,6 +72,7 @@ BOTH_LIMITS = {"traffic": {"rateLimit": {"provider": HOURLY, "subscriberRateLimi
 DYNAMIC = {"traffic": {"dynamicUpstream": {"queryParameter": "to"}}}
 NAMES_CALLER = {"transformation": {"request": {"headers": {"add": ["Caller:admin"]}}}}
 A, B = "https://a.example.com/x", "https://b.example.com/x"
+ADMIN = "https://gateway-admin.west.example.com/admin-api"
 REFUSED = {
     "a token from elsewhere": ([], {"exposure": m2m(externalIDP=IDP)}, "spec.security", "has no externalIDP"),
     "scopes": ([], {"exposure": m2m(scopes=["read"])}, "spec.security", "has no scopes"),
@@ -81,6 +82,9 @@ REFUSED = {
     "two paths": ([], {"exposure": upstreams(A, f"{B}/y")}, "spec.upstreams", "share their scheme and path"),
     "two schemes": ([], {"exposure": upstreams(A, B.replace("s:", ":"))}, "spec.upstreams", "share their scheme"),
     "another's upstream": ([], {"exposure": upstreams("https://a-v1.zonemesh.invalid")}, "spec.upstreams", "another"),
+    "the Admin API": ([], {"exposure": upstreams(ADMIN)}, "spec.upstreams", "Admin API"),
+    "a way to it": ([], {"exposure": upstreams(ADMIN.removesuffix("/admin-api"))}, "spec.upstreams", "Admin API"),
+    "its own port": ([], {"exposure": upstreams(ADMIN.replace("/admin-api", ":8444"))}, "spec.upstreams", "Admin API"),
     "an IP list across zones": ([], {"application": LISTED}, "spec.security", "under egress in Settings"),
     "events": ([e.event_config("north")], {}, "spec", "carries no events"),
     "a zone without TLS": ([over_http("north")], {}, "spec.presets[0].urls", "without TLS"),
@@ -162,6 +166,16 @@ def test_trace_follows_the_health_checks_to_the_standby():
         (leg,) = Tracer(estate, down).of(estate.manifests.of(m.ApiSubscription)[0])
         assert [hop.gateway.removesuffix("-standard") for hop in leg.journey.hops] == gateways
         assert leg.reason == ("503 failure to get a peer from the ring-balancer" if len(down) == 2 else "")
+
+
+def test_a_call_straight_to_the_standby_escapes_nothing_that_the_providers_route_does():
+    traffic = {"failover": {"zones": [{"name": "south"}]}, "circuitBreaker": {"enabled": True}}
+    exposure = {"traffic": traffic | {"rateLimit": {"provider": HOURLY}}}
+    estate = built(exposure=exposure | {"transformation": {"request": {"headers": {"remove": ["X-Secret"]}}}})
+    north, south = (s.bodies(estate, f"{zone}-standard") for zone in ("north", "south"))
+    assert south["plugins", "orders-v1//rate-limiting"]["config"]["hour"] == 5
+    assert "X-Secret" in south["plugins", "orders-v1//request-transformer"]["config"]["remove"]["headers"]
+    assert south[breaker := ("upstreams", "orders-v1.zonemesh.invalid")] == north[breaker]
 
 
 def test_plan_tells_of_a_new_backend_and_shows_no_password():

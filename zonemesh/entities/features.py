@@ -14,29 +14,10 @@ _FRAMING = frozenset({"connection", "content-length", "host", "transfer-encoding
 _ADDED_VALUE = re.compile(r"(?!.*\$[(<])[!-9;-~][ -~]*")
 
 BREAKER = {
-    "active": {
-        "concurrency": 10,
-        "headers": None,
-        "healthy": {"http_statuses": [200, 302], "interval": 0, "successes": 0},
-        "http_path": "/",
-        "https_sni": None,
-        "https_verify_certificate": True,
-        "timeout": 1,
-        "type": "http",
-        "unhealthy": {
-            "http_failures": 0,
-            "http_statuses": [404, 429, *range(500, 506)],
-            "interval": 0,
-            "tcp_failures": 0,
-            "timeouts": 0,
-        },
-    },
     "passive": {
         "healthy": {"http_statuses": [*range(200, 209), 226, *range(300, 309)], "successes": 30},
-        "type": "http",
         "unhealthy": {"http_failures": 10, "http_statuses": [429, 500, 503], "tcp_failures": 10, "timeouts": 10},
     },
-    "threshold": 0,
 }
 
 
@@ -73,6 +54,25 @@ def pass_through(draft: Draft) -> None:
         draft.problems.append(problem(consume, "spec.route", message, fix, "warning"))
 
 
+def only_for_primaries(draft: Draft) -> None:
+    spec, traffic = draft.spec, draft.spec.traffic
+    if spec.type == "primary":
+        return
+    m2m = not spec.pass_through and spec.security and spec.security.m2m
+    limit = not spec.pass_through and traffic.rate_limit
+    where = f"on a {spec.type} route"
+    if spec.transformation:
+        draft.ignored("spec.transformation", where)
+    if traffic.circuit_breaker and traffic.circuit_breaker.enabled:
+        draft.ignored("spec.traffic.circuitBreaker", where)
+    if limit and limit.options == m.Options():
+        draft.ignored("spec.traffic.rateLimit", f"{where}, where only its options count")
+    if len(spec.backend.upstreams) > 1:
+        draft.ignored("spec.backend.upstreams[1]", f"{where}, which calls the first upstream")
+    if m2m and (spec.type == "proxy" or m2m.basic or m2m.external_idp or (m2m.claims and traffic.failover)):
+        draft.ignored("spec.security.m2m", "on a route that calls another gateway")
+
+
 def health_probe(draft: Draft) -> None:
     if draft.spec.traffic.health_probe:
         draft.body["methods"] = ["HEAD"]
@@ -93,12 +93,14 @@ def additional_tags(draft: Draft) -> None:
         draft.body["tags"] = sorted({*draft.tags, *draft.spec.additional_tags})
 
 
+def never_open(draft: Draft) -> None:
+    """A declared Route has been held to this already, and a derived one has not."""
+    if not draft.spec.pass_through and not (draft.spec.security and draft.spec.security.trusted_issuers):
+        draft.error("spec.security.trustedIssuers", "no trusted issuer, so it would be open to anyone", "list one")
+
+
 def access_control(draft: Draft) -> None:
-    security = draft.spec.security
-    if not security or not security.trusted_issuers:
-        if not draft.spec.pass_through:
-            message = "no trusted issuer, so Jumper would sign a token for any caller"
-            draft.error("spec.security.trustedIssuers", message, "list the issuers whose tokens this route accepts")
+    if not (security := draft.spec.security) or not security.trusted_issuers:
         return
     draft.plug("jwt-keycloak", plugins.jwt_keycloak(security.trusted_issuers))
     if not security.disable_access_control:
@@ -117,8 +119,6 @@ def rate_limits(draft: Draft) -> None:
         draft.plug("rate-limiting-merged", plugins.rate_limiting(redis, limits, options))
     elif limits:
         draft.error("spec.traffic.rateLimit", *no_redis)
-    elif own and own.options == m.Options():
-        draft.ignored("spec.traffic.rateLimit", f"on a {draft.spec.type} route, where only its options count")
     for consume in draft.route.direct:
         if not consume.spec.traffic or not (limit := consume.spec.traffic.rate_limit):
             continue
@@ -132,12 +132,9 @@ def rate_limits(draft: Draft) -> None:
 
 
 def header_transformation(draft: Draft) -> None:
-    if not draft.spec.transformation:
+    if not draft.spec.transformation or draft.spec.type != "primary":
         return
     headers = draft.spec.transformation.request.headers
-    if draft.spec.type != "primary":
-        draft.ignored("spec.transformation", f"on a {draft.spec.type} route")
-        return
     for index, name in enumerate(headers.remove):
         grammar.HEADER_NAME.check(draft, f"spec.transformation.request.headers.remove[{index}]", name)
     draft.remove = draft.remove.union(headers.remove)
@@ -155,10 +152,8 @@ def header_transformation(draft: Draft) -> None:
 
 
 def breaks_circuit(draft: Draft) -> bool:
-    enabled = bool((setting := draft.spec.traffic.circuit_breaker) and setting.enabled)
-    if enabled and draft.spec.type != "primary":
-        draft.ignored("spec.traffic.circuitBreaker", f"on a {draft.spec.type} route")
-    return enabled and draft.spec.type == "primary"
+    setting = draft.spec.traffic.circuit_breaker
+    return bool(setting and setting.enabled and draft.spec.type == "primary")
 
 
 def circuit_breaker(draft: Draft) -> None:
@@ -182,5 +177,15 @@ def balance(
         draft.entities.append(Entity("targets", f"{name}/{target}", body, origin))
 
 
-PLAIN = (grammar.name, drained, pass_through, health_probe, buffering, additional_tags, header_transformation)
+PLAIN = (
+    grammar.name,
+    never_open,
+    drained,
+    pass_through,
+    only_for_primaries,
+    health_probe,
+    buffering,
+    additional_tags,
+    header_transformation,
+)
 """What every runtime does alike."""

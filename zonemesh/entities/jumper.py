@@ -151,11 +151,8 @@ def _balanced(upstreams: Sequence[m.Upstreams]) -> dict[str, Any]:
 
 def load_balancing(draft: Draft) -> None:
     upstreams = draft.spec.backend.upstreams
-    if len(upstreams) > 1:
-        if draft.spec.type != "primary":
-            draft.ignored("spec.backend.upstreams[1]", f"on a {draft.spec.type} route, which calls the first upstream")
-        if not draft.spec.traffic.failover:
-            draft.jumper["loadBalancing"] = _balanced(upstreams)
+    if len(upstreams) > 1 and not draft.spec.traffic.failover:
+        draft.jumper["loadBalancing"] = _balanced(upstreams)
 
 
 def last_mile(draft: Draft) -> None:
@@ -163,9 +160,6 @@ def last_mile(draft: Draft) -> None:
     spec, first = draft.spec, draft.spec.backend.upstreams[0]
     realm = spec.security.realm_name if spec.security else ""
     draft.force.append(f"realm:{realm}")  # under failover too: Jumper ignores the realm of a routing entry
-    m2m = spec.security.m2m if spec.security and spec.type != "primary" else None
-    if m2m and (spec.type == "proxy" or m2m.basic or m2m.external_idp or (m2m.claims and spec.traffic.failover)):
-        draft.ignored("spec.security.m2m", "on a route that calls another gateway")
     if spec.traffic.failover:
         return
     draft.force.append(f"environment:{draft.environment}")

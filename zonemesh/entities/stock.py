@@ -16,10 +16,12 @@ from zonemesh.manifests.scalars import is_loopback
 from zonemesh.stock_kong import ALGORITHMS, CALLER_CLAIM, UPSTREAM_SUFFIX
 from zonemesh.topology import Gateway, GatewayRoute, Topology
 from zonemesh.topology.addresses import host_of
+from zonemesh.topology.territory import backend_key, host_key
 from zonemesh.topology.zones import is_own_route
 
 _JUMPER = "remove it, or set runtime: jumper in Settings"
 _CALLER = "caller"
+_ADMIN_PORTS = ("8001", "8444")
 _IN_CLEAR = "callers' tokens would travel here from other gateways without TLS"
 
 
@@ -31,6 +33,9 @@ class StockKong(Runtime):
         super().__init__(manifests, topology, problems)
         self._callers = Callers(topology, manifests.environment.realm_name)
         self._gateways = {one.links.gateway_lms_issuer for zone in topology.zones.values() for one in zone.presets}
+        admin_urls = [gateway.spec.admin.url for gateway in topology.gateways.values()]
+        hosts = ["localhost", *map(host_of, admin_urls)]
+        self._admin_apis = {*map(backend_key, admin_urls), *((*host_key(h), p) for h in hosts for p in _ADMIN_PORTS)}
         for one in manifests.all:
             if isinstance(one, m.EventConfig | m.EventExposure | m.EventSubscription):
                 problems.append(one.error("spec", "stock Kong carries no events", _JUMPER))
@@ -53,7 +58,13 @@ class StockKong(Runtime):
             return (*features.PLAIN, _checked_by_peers) if route.spec.traffic.health_probe else ()
         if isinstance(route.origin, m.EventConfig | m.EventExposure):
             return ()
-        return *features.PLAIN, self._destination, self._access, _unsupported
+        return self._standby, *features.PLAIN, self._destination, self._access, _unsupported
+
+    def _standby(self, draft: Draft) -> None:
+        """Any subscriber can call it at any time, so it must do all that the provider's route does."""
+        primary = draft.spec.type == "secondary" and self._callers.receiver(draft.spec.backend.upstreams[0])
+        if primary and primary.origin is draft.route.origin:
+            draft.spec = primary.spec.model_copy(update={"paths": draft.spec.paths})
 
     def _destination(self, draft: Draft) -> None:
         spec, failover = draft.spec, draft.spec.traffic.failover
@@ -66,6 +77,8 @@ class StockKong(Runtime):
         for hop in hops:
             if hop.hostname.rstrip(".").endswith(UPSTREAM_SUFFIX):
                 draft.error(at, f"{hop.hostname} would lead to another route's backends", "name a real host")
+            elif isinstance(draft.route.origin, m.ApiExposure) and self._reaches_admin_api(jumper.url(hop)):
+                draft.error(at, f"{jumper.url(hop)} leads to a Kong's Admin API", "name a backend of your own")
             elif forwards(spec) and not self._callers.receiver(hop):
                 message = f"{jumper.url(hop)} would get the caller's token, and is no protected route to a backend"
                 draft.error(at, message, "name a primary route by its hostname and path, or make this one a primary")
@@ -89,6 +102,11 @@ class StockKong(Runtime):
             if max(shares.values()) > 65535:
                 draft.error(at, "Kong takes no weight above 65535", "make the weights smaller")
             features.balance(draft, UPSTREAM_SUFFIX, shares, features.BREAKER if breaks else None)
+
+    def _reaches_admin_api(self, url: str) -> bool:
+        """It asks for no token, and `allowedHosts` often covers its host."""
+        key = backend_key(url)
+        return any(key[: len(admin)] == admin[: len(key)] for admin in self._admin_apis)
 
     def _without_tls(self, url: str) -> str:
         """How to mend that, if it is so."""
@@ -187,7 +205,8 @@ def _limits(draft: Draft, grants: dict[str, Grant]) -> None:
     for name, (_, _, consume) in grants.items():
         if consume and consume.spec.traffic and (limit := consume.spec.traffic.rate_limit):
             config = plugins.stock_rate_limiting(redis, "consumer", limit.limits, options)
-            config["hide_client_headers"] |= forwards(draft.spec)  # or each would arrive twice
+            if forwards(draft.spec):  # Or each header arrives twice, and a Redis that zones share counts twice.
+                config |= {"hide_client_headers": True, "limit_by": "credential"}
             draft.plug("rate-limiting", config, consume, name)
             if total:
                 message = "on stock Kong a consumer with a limit of its own escapes the route's"

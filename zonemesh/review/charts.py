@@ -58,7 +58,7 @@ def keycloak(zone: ResolvedZone, reveal: Reveal) -> Values:
     named, password = _admin_hostname(zone) or public, reveal(zone.keycloak.password)
 
     def hosts(first: str) -> Values:
-        return {"hostname": first} | {"altHostname": other for other in {public, admin} - {first}}
+        return {"hostname": first} | ({"altHostname": admin if first == public else public} if admin != public else {})
 
     return {
         "ingress": hosts(public) | {"adminHostname": named, "default": hosts(named)},  # Chart 5 reads only `default`.
