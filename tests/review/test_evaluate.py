@@ -10,7 +10,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from zonemesh.review.evaluate import Kong
+from zonemesh.review.evaluate import KongModel
 from zonemesh.review.router import Call
 from zonemesh.sandbox.kong import KongStandIn
 from zonemesh.sandbox.kong.front import verify
@@ -62,7 +62,7 @@ def kong(realms):
         for plugin in plugins:
             consumer = {"username": plugin.pop("consumer")} if "consumer" in plugin else None
             post(f"/{plugin.pop('on', 'route')}s/{name}/plugins", consumer=consumer, **plugin)
-    return Kong({kind: admin.entities(kind) for kind in UNIQUE}, verify)
+    return KongModel({kind: admin.entities(kind) for kind in UNIQUE}, verify)
 
 
 def token(name, realms):

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from zonemesh.sandbox.kong import KongStandIn
-from zonemesh.sandbox.serving import Fault, header_of
+from zonemesh.sandbox.serving import Outage, header_of
 
 EXCHANGES = json.loads((Path(__file__).parents[1] / "recorded/kong/exchanges.json").read_text())
 NOT_SERVED = {"http.unknown-plugin-schema", "route.read.its-service", "tags.one"}
@@ -75,7 +75,7 @@ def test_a_test_can_fail_chosen_requests_and_see_all():
 @pytest.mark.parametrize(("applied", "kept"), [(False, {"depot"}), (True, {"depot", "shop", "till"})])
 def test_a_fault_fails_the_requests_that_match_by_path_or_body(applied, kept):
     with KongStandIn() as kong:
-        kong.faults = [Fault("^PUT .*shop", 504, applied)]
+        kong.faults = [Outage("^PUT .*shop", 504, applied)]
         bodies = {"shop": {}, "till": {"tags": ["shop"]}, "depot": {}}
         statuses = [httpx.put(f"{kong.url}/consumers/{name}", json=body).status_code for name, body in bodies.items()]
         assert statuses == [504, 504, 200]
@@ -84,7 +84,7 @@ def test_a_fault_fails_the_requests_that_match_by_path_or_body(applied, kept):
 
 def test_a_stand_in_that_is_down_gives_no_answer():
     with KongStandIn() as kong:
-        kong.faults = [Fault()]
+        kong.faults = [Outage()]
         with pytest.raises(httpx.TransportError):
             httpx.get(kong.url)
         kong.faults = []

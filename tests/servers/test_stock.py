@@ -15,7 +15,7 @@ from tests.entities import test_stock as sketch
 from tests.servers.engine import Engine, clock_for
 from zonemesh import estate
 from zonemesh.errors import Failure
-from zonemesh.review.evaluate import Kong
+from zonemesh.review.evaluate import KongModel
 from zonemesh.review.router import Call
 from zonemesh.sandbox.kong.front import verify
 from zonemesh.sandbox.kong.store import UNIQUE
@@ -116,7 +116,7 @@ def test_the_stand_in_judges_as_the_real_kongs_did(deployed, recorded):
     call = Call(recorded["method"], f"https://api.{recorded['zone']}.localhost", path, query, headers, recorded["from"])
     while "//api." in call.origin:
         kong = deployed[call.origin.split(".")[1]]
-        verdict = Kong({kind: kong.entities(kind) for kind in UNIQUE}, verify).evaluate(call)
+        verdict = KongModel({kind: kong.entities(kind) for kind in UNIQUE}, verify).evaluate(call)
         if answer := verdict.answer:
             assert (answer.status, answer.message) == (recorded["status"], recorded.get("message", ""))
             assert "backend" not in recorded

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from zonemesh.entities import clashes, clients, further
-from zonemesh.entities.draft import Draft
+from zonemesh.entities.draft import RouteDraft
 from zonemesh.entities.guard import guards
 from zonemesh.entities.runtime import Runtime
 from zonemesh.entities.sidecar import Jumper
@@ -13,7 +13,7 @@ from zonemesh.entities.stock import StockKong
 from zonemesh.entities.values import GUARD, KINDS, Encoded, Entity, Kind, as_json, secrets_in
 from zonemesh.errors import Problem, warnings_of
 from zonemesh.manifests import Manifests
-from zonemesh.topology import Consumer, Gateway, Topology
+from zonemesh.topology import ResolvedConsumer, ResolvedGateway, Topology
 
 __all__ = ["GUARD", "KINDS", "Encoded", "Entity", "Estate", "Kind", "Runtime", "as_json", "build", "secrets_in"]
 
@@ -40,11 +40,11 @@ def build(manifests: Manifests, topology: Topology, same: Kongs = frozendict()) 
     runtime = _RUNTIMES[manifests.settings.runtime](manifests, topology, problems)
     if not runtime.signs or manifests.settings.routes:  # Then a gateway depends on the routes of others too.
         same = {}
-    drafts: dict[str, list[Draft]] = defaultdict(list)
-    consumers: dict[str, list[Consumer]] = defaultdict(list)
+    drafts: dict[str, list[RouteDraft]] = defaultdict(list)
+    consumers: dict[str, list[ResolvedConsumer]] = defaultdict(list)
     for route in topology.routes:
         if route.gateway not in same and (features := runtime.features(route)):
-            draft = Draft.of(topology.environment, topology.gateways[route.gateway], route, problems)
+            draft = RouteDraft.of(topology.environment, topology.gateways[route.gateway], route, problems)
             for feature in features:
                 feature(draft)
             drafts[route.gateway].append(draft)
@@ -59,7 +59,7 @@ def build(manifests: Manifests, topology: Topology, same: Kongs = frozendict()) 
 
 
 def _kong(
-    runtime: Runtime, gateway: Gateway, drafts: Sequence[Draft], consumers: Sequence[Consumer]
+    runtime: Runtime, gateway: ResolvedGateway, drafts: Sequence[RouteDraft], consumers: Sequence[ResolvedConsumer]
 ) -> tuple[Entity, ...]:
     entities = [entity for draft in drafts for entity in draft.finish()]
     entities += [*runtime.shared(gateway, drafts), *guards(runtime, gateway, drafts)]

@@ -10,14 +10,14 @@ from hashlib import sha256
 from itertools import product
 
 from zonemesh.entities import plugins
-from zonemesh.entities.draft import JUMPER, Draft, route_body, service
+from zonemesh.entities.draft import JUMPER, RouteDraft, route_body, service
 from zonemesh.entities.values import GUARD, Entity
-from zonemesh.topology import Gateway
+from zonemesh.topology import ResolvedGateway
 
 BARRED = f"{GUARD}-barred"
 
 
-def bars(environment: str, gateway: Gateway, drafts: Iterable[Draft]) -> Iterator[Entity]:
+def bars(environment: str, gateway: ResolvedGateway, drafts: Iterable[RouteDraft]) -> Iterator[Entity]:
     tags, origin = [f"env--{environment}", f"route--{BARRED}"], gateway.origin
     barred = [(draft, client) for draft in drafts for client in draft.route.barred]
     if barred:

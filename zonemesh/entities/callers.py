@@ -8,16 +8,16 @@ from zonemesh import manifests as m
 from zonemesh.entities.features import serving
 from zonemesh.entities.jumper import calls_backend
 from zonemesh.manifests.scalars import decoded
-from zonemesh.topology import MESH_CONSUMER, Client, Consumer, ConsumeRoute, GatewayRoute, Topology
+from zonemesh.topology import MESH_CONSUMER, Client, GatewayRoute, ResolvedConsumer, ResolvedConsumeRoute, Topology
 
 
 class Grant(NamedTuple):
     """One client of one zone's realm on one route."""
 
     client: Client
-    consumer: Consumer
+    consumer: ResolvedConsumer
     """On the gateway by which it enters."""
-    consume: ConsumeRoute | None = None
+    consume: ResolvedConsumeRoute | None = None
 
     @property
     def name(self) -> str:
@@ -44,7 +44,7 @@ class Callers:
         """By the issuer of their applications' realm."""
         self.clients: dict[str, dict[str, Client]] = defaultdict(dict)
         """By client ID and zone."""
-        self.consumers: dict[str, dict[str, Consumer]] = defaultdict(dict)
+        self.consumers: dict[str, dict[str, ResolvedConsumer]] = defaultdict(dict)
         """By gateway and name."""
         for client in topology.clients:
             if client.realm == realm:
@@ -92,6 +92,6 @@ class Callers:
                     yield Grant(client, consumers[name], admitted.get(name))
 
 
-def _admitted(route: GatewayRoute) -> dict[str, ConsumeRoute | None]:
+def _admitted(route: GatewayRoute) -> dict[str, ResolvedConsumeRoute | None]:
     listed = dict.fromkeys(route.spec.security.default_consumers if route.spec.security else ())
     return listed | {one.spec.consumer_name: one for one in (() if route.spec.pass_through else route.direct)}

@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.entities import grammar
-from zonemesh.entities.draft import JUMPER, Draft, blame, problem
+from zonemesh.entities.draft import JUMPER, RouteDraft, blame, problem
 from zonemesh.entities.plugins import DENY_ALL
 from zonemesh.entities.values import GUARD
 from zonemesh.errors import Problem
 from zonemesh.stock_kong import UPSTREAM_SUFFIX
-from zonemesh.topology import MESH_CONSUMER, Consumer, Gateway, GatewayRoute
+from zonemesh.topology import MESH_CONSUMER, GatewayRoute, ResolvedConsumer, ResolvedGateway
 
 _ADMIN_PATH = "/admin-api"
 _RESERVED_CONSUMERS = {
@@ -23,11 +23,11 @@ _RESERVED_CONSUMERS = {
 }
 
 
-def _named(item: GatewayRoute | Consumer) -> str:
+def _named(item: GatewayRoute | ResolvedConsumer) -> str:
     return f"{item.origin.kind} {item.origin.name!r}"
 
 
-def _repeats[K, T: GatewayRoute | Consumer](keyed: Iterable[tuple[K, T]]) -> Iterator[tuple[T, T, K]]:
+def _repeats[K, T: GatewayRoute | ResolvedConsumer](keyed: Iterable[tuple[K, T]]) -> Iterator[tuple[T, T, K]]:
     """For each key with several claimants: one that must give way, the one that keeps it, and the key."""
     first: dict[K, T] = {}
     rivals: dict[K, list[T]] = defaultdict(list)
@@ -39,7 +39,7 @@ def _repeats[K, T: GatewayRoute | Consumer](keyed: Iterable[tuple[K, T]]) -> Ite
         yield from ((other, kept, key) for other in others)
 
 
-def consumer_names(gateway: Gateway, consumers: Sequence[Consumer]) -> Iterator[Problem]:
+def consumer_names(gateway: ResolvedGateway, consumers: Sequence[ResolvedConsumer]) -> Iterator[Problem]:
     for consumer in consumers:
         name, rule = consumer.spec.name, grammar.CONSUMER
         if not rule.allows(name):
@@ -54,7 +54,7 @@ def consumer_names(gateway: Gateway, consumers: Sequence[Consumer]) -> Iterator[
             yield problem(consumer, "spec.name", message, "rename one of them")
 
 
-def route_names(gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Problem]:
+def route_names(gateway: ResolvedGateway, drafts: Sequence[RouteDraft]) -> Iterator[Problem]:
     called = {JUMPER[1]} | {draft.address[1] for draft in drafts if draft.spec.pass_through}
     for draft in drafts:
         name = draft.route.name
@@ -70,13 +70,13 @@ def route_names(gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Problem]:
         yield problem(route, "metadata.name", message, "rename one of them")
 
 
-def _addresses(draft: Draft) -> Iterator[tuple[str, str]]:
+def _addresses(draft: RouteDraft) -> Iterator[tuple[str, str]]:
     """Host and prefix. `/a` and `/a/` serve the same calls below them, so they count as one."""
     paths = {path.rstrip("/") for path in draft.spec.paths}
     return ((host, path) for host in draft.body["hosts"] or ("",) for path in paths)
 
 
-def route_addresses(gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Problem]:
+def route_addresses(gateway: ResolvedGateway, drafts: Sequence[RouteDraft]) -> Iterator[Problem]:
     # A probe answers HEAD alone and outranks a route on the same address, so the two can share it.
     claims = (((*at, draft.spec.traffic.health_probe), draft.route) for draft in drafts for at in _addresses(draft))
     for route, kept, (host, path, _) in _repeats(claims):
@@ -84,7 +84,7 @@ def route_addresses(gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Probl
         yield problem(route, "spec.paths", message, "change a host or a path")
 
 
-def captured_paths(gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Problem]:
+def captured_paths(gateway: ResolvedGateway, drafts: Sequence[RouteDraft]) -> Iterator[Problem]:
     """The longest prefix wins, so a route below another's path takes some of its calls, tokens included."""
     admin = urlsplit(gateway.spec.admin.url)
     served = {at: draft.route for draft in drafts for at in _addresses(draft)}

@@ -9,7 +9,7 @@ from zonemesh import manifests as m
 from zonemesh.entities import plugins
 from zonemesh.entities.values import Encoded, Entity
 from zonemesh.errors import Problem
-from zonemesh.topology import Consumer, ConsumeRoute, Gateway, GatewayRoute
+from zonemesh.topology import GatewayRoute, ResolvedConsumer, ResolvedConsumeRoute, ResolvedGateway
 
 Address = tuple[str, str, int, str]
 """A Service's protocol, host, port and path."""
@@ -47,14 +47,14 @@ def _managed_as(zone: m.Zone, route: str) -> dict[str, str]:
 
 
 def problem(
-    at: Gateway | GatewayRoute | Consumer | ConsumeRoute,
+    at: ResolvedGateway | GatewayRoute | ResolvedConsumer | ResolvedConsumeRoute,
     path: str,
     message: str,
     fix: str,
     severity: Literal["error", "warning"] = "error",
 ) -> Problem:
     """A problem with the field `path` of a gateway object, placed in the manifest that the object comes from."""
-    origin, kind = at.origin, "Route" if isinstance(at, GatewayRoute) else type(at).__name__
+    origin, kind = at.origin, at.kind
     if origin.kind != kind:
         known = _managed_as(origin, at.name) if isinstance(origin, m.Zone) else _WRITTEN_AS.get(origin.kind, {})
         path = next((written for derived, written in known.items() if path.startswith(derived)), "spec")
@@ -114,9 +114,9 @@ def route_body(name: str, hosts: list[str], paths: list[str], tags: list[str]) -
 
 
 @dataclass(slots=True)
-class Draft:
+class RouteDraft:
     environment: str
-    gateway: Gateway
+    gateway: ResolvedGateway
     route: GatewayRoute
     spec: m.RouteSpec
     problems: list[Problem]
@@ -140,7 +140,7 @@ class Draft:
     """Jumper's config for the last hop: credentials, claims, load balancing."""
 
     @classmethod
-    def of(cls, environment: str, gateway: Gateway, route: GatewayRoute, problems: list[Problem]) -> Draft:
+    def of(cls, environment: str, gateway: ResolvedGateway, route: GatewayRoute, problems: list[Problem]) -> RouteDraft:
         spec, tags = route.spec, [f"env--{environment}", f"route--{route.name}"]
         hosts = sorted(set(spec.hostnames))
         paths = sorted({form for path in spec.paths for form in kong_paths(path)})
@@ -154,7 +154,9 @@ class Draft:
         if isinstance(self.route.origin, m.Route):
             self.problems.append(problem(self.route, path, f"has no effect {why}", "remove it", "warning"))
 
-    def plug(self, name: str, config: plugins.Config, consume: ConsumeRoute | None = None, of: str = "") -> None:
+    def plug(
+        self, name: str, config: plugins.Config, consume: ResolvedConsumeRoute | None = None, of: str = ""
+    ) -> None:
         """`of` is the name of that ConsumeRoute's consumer in Kong, where it has another."""
         origin, consumer = (consume.origin, of or consume.spec.consumer_name) if consume else (self.route.origin, "")
         self.entities.append(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from zonemesh import manifests as m
 from zonemesh.entities import grammar, plugins
-from zonemesh.entities.draft import Draft, problem
+from zonemesh.entities.draft import RouteDraft, problem
 from zonemesh.entities.jumper import EVENT_HEADERS, REMOVED
 from zonemesh.entities.values import Entity
 
@@ -21,7 +21,7 @@ BREAKER = {
 }
 
 
-def drained(draft: Draft) -> None:
+def drained(draft: RouteDraft) -> None:
     """An upstream of weight 0 gets no calls, so no later feature sees it."""
     spec, failover = draft.spec, draft.spec.traffic.failover
     if any(one.weight == 0 for one in (*spec.backend.upstreams, *(failover.targets if failover else ()))):
@@ -35,7 +35,7 @@ def serving(upstreams: Iterable[m.Upstreams]) -> tuple[m.Upstreams, ...]:
     return tuple(one for one in upstreams if one.weight != 0)
 
 
-def pass_through(draft: Draft) -> None:
+def pass_through(draft: RouteDraft) -> None:
     spec = draft.spec
     if not spec.pass_through:
         return
@@ -54,7 +54,7 @@ def pass_through(draft: Draft) -> None:
         draft.problems.append(problem(consume, "spec.route", message, fix, "warning"))
 
 
-def only_for_primaries(draft: Draft) -> None:
+def only_for_primaries(draft: RouteDraft) -> None:
     spec, traffic = draft.spec, draft.spec.traffic
     if spec.type == "primary":
         return
@@ -73,18 +73,18 @@ def only_for_primaries(draft: Draft) -> None:
         draft.ignored("spec.security.m2m", "on a route that calls another gateway")
 
 
-def health_probe(draft: Draft) -> None:
+def health_probe(draft: RouteDraft) -> None:
     if draft.spec.traffic.health_probe:
         draft.body["methods"] = ["HEAD"]
         draft.plug("request-termination", plugins.request_termination(200))
 
 
-def buffering(draft: Draft) -> None:
+def buffering(draft: RouteDraft) -> None:
     draft.body["request_buffering"] = not draft.spec.buffering.disable_request_buffering
     draft.body["response_buffering"] = not draft.spec.buffering.disable_response_buffering
 
 
-def additional_tags(draft: Draft) -> None:
+def additional_tags(draft: RouteDraft) -> None:
     for index, tag in enumerate(draft.spec.additional_tags):
         if tag.startswith("zonemesh"):
             message = f"{tag!r} is reserved: such tags say who owns an entity"
@@ -93,13 +93,13 @@ def additional_tags(draft: Draft) -> None:
         draft.body["tags"] = sorted({*draft.tags, *draft.spec.additional_tags})
 
 
-def never_open(draft: Draft) -> None:
+def never_open(draft: RouteDraft) -> None:
     """A declared Route has been held to this already, and a derived one has not."""
     if not draft.spec.pass_through and not (draft.spec.security and draft.spec.security.trusted_issuers):
         draft.error("spec.security.trustedIssuers", "no trusted issuer, so it would be open to anyone", "list one")
 
 
-def access_control(draft: Draft) -> None:
+def access_control(draft: RouteDraft) -> None:
     if not (security := draft.spec.security) or not security.trusted_issuers:
         return
     draft.plug("jwt-keycloak", plugins.jwt_keycloak(security.trusted_issuers))
@@ -108,7 +108,7 @@ def access_control(draft: Draft) -> None:
         draft.plug("acl", plugins.acl([*security.default_consumers, *(item.spec.consumer_name for item in direct)]))
 
 
-def rate_limits(draft: Draft) -> None:
+def rate_limits(draft: RouteDraft) -> None:
     if draft.spec.pass_through:
         return
     redis, own = draft.gateway.spec.redis, draft.spec.traffic.rate_limit
@@ -131,7 +131,7 @@ def rate_limits(draft: Draft) -> None:
             draft.problems.append(problem(consume, "spec.traffic.rateLimit", *no_redis))
 
 
-def header_transformation(draft: Draft) -> None:
+def header_transformation(draft: RouteDraft) -> None:
     if not draft.spec.transformation or draft.spec.type != "primary":
         return
     headers = draft.spec.transformation.request.headers
@@ -151,18 +151,22 @@ def header_transformation(draft: Draft) -> None:
         draft.force.append(f"{name}:{value}")
 
 
-def breaks_circuit(draft: Draft) -> bool:
+def breaks_circuit(draft: RouteDraft) -> bool:
     setting = draft.spec.traffic.circuit_breaker
     return bool(setting and setting.enabled and draft.spec.type == "primary")
 
 
-def circuit_breaker(draft: Draft) -> None:
+def circuit_breaker(draft: RouteDraft) -> None:
     if breaks_circuit(draft):
         balance(draft, "", {"{1}:{2}".format(*draft.address): 100}, BREAKER)
 
 
 def balance(
-    draft: Draft, suffix: str, weights: Mapping[str, int], checks: plugins.Config | None, algorithm: str = "round-robin"
+    draft: RouteDraft,
+    suffix: str,
+    weights: Mapping[str, int],
+    checks: plugins.Config | None,
+    algorithm: str = "round-robin",
 ) -> None:
     """Put an upstream with these targets in place of the service's host. Its name is the route's and `suffix`."""
     name, origin = draft.route.name, draft.route.origin

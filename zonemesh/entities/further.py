@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from zonemesh import manifests as m
-from zonemesh.entities.draft import Draft
+from zonemesh.entities.draft import RouteDraft
 from zonemesh.entities.runtime import Runtime
 from zonemesh.manifests.base import Faults
 from zonemesh.topology.zones import is_own_route
@@ -22,7 +22,7 @@ def _defaults() -> dict[str, dict[str, Any]]:
     return found
 
 
-def apply(runtime: Runtime, drafts: Sequence[Draft]) -> None:
+def apply(runtime: Runtime, drafts: Sequence[RouteDraft]) -> None:
     chosen: dict[int, dict[str, dict[str, Any]]] = {id(draft): {} for draft in drafts}
     for settings in runtime.manifests.of(m.Settings):
         for index, entry in enumerate(settings.spec.routes):
@@ -49,7 +49,7 @@ def apply(runtime: Runtime, drafts: Sequence[Draft]) -> None:
             draft.plug(plugin, config)
 
 
-def _fits(draft: Draft, gateway: str | None, api: str | None) -> bool:
+def _fits(draft: RouteDraft, gateway: str | None, api: str | None) -> bool:
     origin = draft.route.origin
     name = origin.spec.api_base_path if isinstance(origin, m.ApiExposure) else draft.route.name
     return gateway in (None, draft.gateway.name) and api in (None, name) and not is_own_route(draft.route)

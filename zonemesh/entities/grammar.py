@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from zonemesh import manifests as m
-from zonemesh.entities.draft import Draft
+from zonemesh.entities.draft import RouteDraft
 from zonemesh.topology.addresses import uncallable
 
 
@@ -19,7 +19,7 @@ class Rule:
     def allows(self, text: str) -> bool:
         return self.pattern.fullmatch(text) is not None
 
-    def check(self, draft: Draft, path: str, text: str) -> None:
+    def check(self, draft: RouteDraft, path: str, text: str) -> None:
         if not self.pattern.fullmatch(text):
             draft.error(path, f"cannot be {self.what}", self.fix)
 
@@ -51,11 +51,11 @@ CONTROL_VALUE = Rule(
 HEADER_NAME = Rule(re.compile(r"[\w-]+", re.ASCII), "a header's name in Kong", "use letters, digits, - and _")
 
 
-def name(draft: Draft) -> None:
+def name(draft: RouteDraft) -> None:
     NAME.check(draft, "metadata.name", draft.route.name)
 
 
-def spelling(draft: Draft) -> None:
+def spelling(draft: RouteDraft) -> None:
     spec = draft.spec
     index, first = next((index, one.path) for index, one in enumerate(spec.backend.upstreams) if one.weight != 0)
     if spec.pass_through or not uncallable(first):  # which is reported below
@@ -67,7 +67,7 @@ def spelling(draft: Draft) -> None:
             _callable(draft, "spec.traffic.failover.targets", spec.traffic.failover.targets)
 
 
-def _callable(draft: Draft, path: str, upstreams: Sequence[m.Upstreams]) -> None:
+def _callable(draft: RouteDraft, path: str, upstreams: Sequence[m.Upstreams]) -> None:
     for index, upstream in enumerate(upstreams):
         if character := uncallable(upstream.path):
             message = f"Jumper cannot call a path that has {character!r}"

@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
 from zonemesh.entities import plugins
-from zonemesh.entities.draft import JUMPER, Draft, route_body, service
+from zonemesh.entities.draft import JUMPER, RouteDraft, route_body, service
 from zonemesh.entities.runtime import Runtime
 from zonemesh.entities.values import GUARD, Entity
-from zonemesh.topology import Gateway
+from zonemesh.topology import ResolvedGateway
 
 _MOST_ROUTES = 64
 
 
-def guards(runtime: Runtime, gateway: Gateway, drafts: Iterable[Draft]) -> Iterator[Entity]:
+def guards(runtime: Runtime, gateway: ResolvedGateway, drafts: Iterable[RouteDraft]) -> Iterator[Entity]:
     environment, condition = runtime.topology.environment, {"connection": [f"~*{runtime.hop_by_hop}"]}
     by_hosts: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
     for route in (draft for draft in drafts if draft.guarded):

@@ -7,9 +7,9 @@ from typing import Any
 
 from zonemesh import manifests as m
 from zonemesh.entities import grammar
-from zonemesh.entities.draft import Draft, problem
+from zonemesh.entities.draft import RouteDraft, problem
 from zonemesh.entities.values import Encoded, as_json
-from zonemesh.topology import ConsumeRoute
+from zonemesh.topology import ResolvedConsumeRoute
 
 CONTROL_HEADERS = frozenset(
     {
@@ -63,7 +63,7 @@ def _filled(**members: Any) -> dict[str, Any]:
     }
 
 
-def provider_of(draft: Draft) -> tuple[str, m.RouteM2M | None]:
+def provider_of(draft: RouteDraft) -> tuple[str, m.RouteM2M | None]:
     """How the backend wants to be called, and where that is written. A proxy route never calls the backend."""
     spec = draft.spec
     if spec.type == "proxy":
@@ -77,13 +77,13 @@ def calls_backend(spec: m.RouteSpec) -> bool:
     return spec.type == "primary" or (spec.type == "secondary" and spec.traffic.failover is not None)
 
 
-def _consumers(draft: Draft) -> Iterator[tuple[ConsumeRoute, m.M2M]]:
+def _consumers(draft: RouteDraft) -> Iterator[tuple[ResolvedConsumeRoute, m.M2M]]:
     for consume in draft.route.same_name if draft.spec.type != "proxy" else ():
         if consume.spec.security and consume.spec.security.m2m:
             yield consume, consume.spec.security.m2m
 
 
-def _keep(draft: Draft, key: str, provider: dict[str, Any], entry: Callable[[m.M2M], dict[str, Any]]) -> None:
+def _keep(draft: RouteDraft, key: str, provider: dict[str, Any], entry: Callable[[m.M2M], dict[str, Any]]) -> None:
     """Write the provider's and each consumer's entry under `key`. Jumper takes one entry whole and never merges."""
     entries = {_PROVIDER: provider} if provider else {}
     entries |= {one.spec.consumer_name: members for one, m2m in _consumers(draft) if (members := entry(m2m))}
@@ -91,12 +91,12 @@ def _keep(draft: Draft, key: str, provider: dict[str, Any], entry: Callable[[m.M
         draft.jumper[key] = dict(sorted(entries.items()))
 
 
-def _unused(draft: Draft, consume: ConsumeRoute, field: str, why: str, fix: str) -> None:
+def _unused(draft: RouteDraft, consume: ResolvedConsumeRoute, field: str, why: str, fix: str) -> None:
     if draft.spec.type == "primary":
         draft.problems.append(problem(consume, f"spec.security.m2m.{field}", f"has no effect {why}", fix, "warning"))
 
 
-def external_idp(draft: Draft) -> None:
+def external_idp(draft: RouteDraft) -> None:
     path, provider = provider_of(draft)
     if not provider or not (idp := provider.external_idp) or not calls_backend(draft.spec):
         for consume, m2m in _consumers(draft):
@@ -122,14 +122,14 @@ def external_idp(draft: Draft) -> None:
             _unused(draft, consume, "scopes", "at an external IdP without the consumer's own client", "add a client")
 
 
-def scopes(draft: Draft) -> None:
+def scopes(draft: RouteDraft) -> None:
     if "oauth" not in draft.jumper and draft.spec.type != "proxy":
         own = draft.spec.security and draft.spec.security.m2m
         default = next((m2m.scopes for m2m in (provider_of(draft)[1], own) if m2m and m2m.scopes), ())
         _keep(draft, "oauth", _filled(scopes=" ".join(default)), lambda m2m: _filled(scopes=" ".join(m2m.scopes)))
 
 
-def basic_auth(draft: Draft) -> None:
+def basic_auth(draft: RouteDraft) -> None:
     def entry(m2m: m.RouteM2M | m.M2M | None) -> dict[str, Any]:
         return {"username": m2m.basic.username, "password": m2m.basic.password} if m2m and m2m.basic else {}
 
@@ -138,7 +138,7 @@ def basic_auth(draft: Draft) -> None:
         _keep(draft, "basicAuth", entry(provider_of(draft)[1]), entry)
 
 
-def audience(draft: Draft) -> None:
+def audience(draft: RouteDraft) -> None:
     _, provider = provider_of(draft)
     if provider and provider.claims:
         claims = [_filled(key=claim.key, value=claim.value, valueFrom=claim.value_from) for claim in provider.claims]
@@ -149,13 +149,13 @@ def _balanced(upstreams: Sequence[m.Upstreams]) -> dict[str, Any]:
     return {"servers": [{"upstream": url(item), "weight": item.weight or 1} for item in upstreams]}
 
 
-def load_balancing(draft: Draft) -> None:
+def load_balancing(draft: RouteDraft) -> None:
     upstreams = draft.spec.backend.upstreams
     if len(upstreams) > 1 and not draft.spec.traffic.failover:
         draft.jumper["loadBalancing"] = _balanced(upstreams)
 
 
-def last_mile(draft: Draft) -> None:
+def last_mile(draft: RouteDraft) -> None:
     """Name the next hop, and have Jumper sign a token for it: the provider's on a primary route, else the mesh's."""
     spec, first = draft.spec, draft.spec.backend.upstreams[0]
     realm = spec.security.realm_name if spec.security else ""
@@ -173,7 +173,7 @@ def last_mile(draft: Draft) -> None:
         draft.append |= {"issuer": "mock-issuer", "jumper_config": config}
 
 
-def dynamic_upstream(draft: Draft) -> None:
+def dynamic_upstream(draft: RouteDraft) -> None:
     spec, path = draft.spec, "spec.traffic.dynamicUpstream"
     if not (setting := spec.traffic.dynamic_upstream):
         return
@@ -185,7 +185,7 @@ def dynamic_upstream(draft: Draft) -> None:
     draft.append["remote_api_url"] = f"$(query_params{lookup})"
 
 
-def failover(draft: Draft) -> None:
+def failover(draft: RouteDraft) -> None:
     spec, path = draft.spec, "spec.traffic.failover"
     if not (setting := spec.traffic.failover):
         return
@@ -219,7 +219,7 @@ def failover(draft: Draft) -> None:
                 draft.ignored(f"{path}.security.{field}", "under failover here")
 
 
-def control_headers(draft: Draft) -> None:
+def control_headers(draft: RouteDraft) -> None:
     """Keep callers from steering Jumper.
 
     Kong's `remove` sees only a call's first 100 headers, but an `append` without a value clears a header wherever it
@@ -250,7 +250,7 @@ def _size(value: str | Encoded) -> int:
     return len(as_json(value, _guess))
 
 
-def header_limit(draft: Draft) -> None:
+def header_limit(draft: RouteDraft) -> None:
     """Every consumer's credentials and scopes travel with every call."""
     sent = [
         *draft.force,

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 from zonemesh import manifests as m
 from zonemesh.entities import plugins
-from zonemesh.entities.draft import Draft
+from zonemesh.entities.draft import RouteDraft
 from zonemesh.entities.values import Entity
 from zonemesh.errors import Problem
-from zonemesh.topology import Gateway, GatewayRoute, Topology
+from zonemesh.topology import GatewayRoute, ResolvedGateway, Topology
 
-type Feature = Callable[[Draft], None]
+type Feature = Callable[[RouteDraft], None]
 
 
 class Runtime:
@@ -33,11 +33,11 @@ class Runtime:
         """In order: a later one may build on what an earlier one left in the draft. With none, there is no route."""
         raise NotImplementedError
 
-    def shared(self, gateway: Gateway, drafts: Sequence[Draft]) -> Iterable[Entity]:
+    def shared(self, gateway: ResolvedGateway, drafts: Sequence[RouteDraft]) -> Iterable[Entity]:
         """The entities that belong to no single route, such as consumers."""
         raise NotImplementedError
 
-    def needs(self, gateway: Gateway) -> set[str]:
+    def needs(self, gateway: ResolvedGateway) -> set[str]:
         """The plugins that teams' manifests may come to need on a zone's gateway."""
         return {self.token_plugin, "acl", "ip-restriction", "request-termination", "request-transformer"}
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from zonemesh.entities import features, grammar, jumper, plugins
 from zonemesh.entities.barred import bars
-from zonemesh.entities.draft import Draft
+from zonemesh.entities.draft import RouteDraft
 from zonemesh.entities.runtime import Feature, Runtime
 from zonemesh.entities.values import Entity
-from zonemesh.topology import Gateway, GatewayRoute
+from zonemesh.topology import GatewayRoute, ResolvedGateway
 
 _EVERY_ROUTE = (
     grammar.spelling,
@@ -39,10 +39,10 @@ class Jumper(Runtime):
     def features(self, route: GatewayRoute) -> Sequence[Feature]:
         return _EVERY_ROUTE if route.spec.pass_through else _THROUGH_JUMPER
 
-    def needs(self, gateway: Gateway) -> set[str]:
+    def needs(self, gateway: ResolvedGateway) -> set[str]:
         return super().needs(gateway) | ({"rate-limiting-merged"} if gateway.spec.redis else set())
 
-    def shared(self, gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Entity]:
+    def shared(self, gateway: ResolvedGateway, drafts: Sequence[RouteDraft]) -> Iterator[Entity]:
         for one in (one for one in self.topology.consumers if one.gateway == gateway.name):
             lists = one.spec.security and one.spec.security.ip_restrictions
             addresses = plugins.ip_restriction(lists.allow, lists.deny) if lists else None

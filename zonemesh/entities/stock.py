@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 from zonemesh import manifests as m
 from zonemesh.entities import features, grammar, jumper, plugins
 from zonemesh.entities.callers import Callers, Grant, forwards, next_hops
-from zonemesh.entities.draft import Draft, problem
+from zonemesh.entities.draft import RouteDraft, problem
 from zonemesh.entities.runtime import Feature, Runtime
 from zonemesh.entities.values import Encoded, Entity
 from zonemesh.errors import Problem
-from zonemesh.manifests.scalars import is_loopback
+from zonemesh.hosts import is_loopback
 from zonemesh.stock_kong import ALGORITHMS, CALLER_CLAIM, UPSTREAM_SUFFIX
-from zonemesh.topology import Gateway, GatewayRoute, Topology
+from zonemesh.topology import GatewayRoute, ResolvedGateway, Topology
 from zonemesh.topology.addresses import host_of
 from zonemesh.topology.territory import backend_key, host_key
 from zonemesh.topology.zones import is_own_route
@@ -50,7 +50,7 @@ class StockKong(Runtime):
         zone = self._callers.zones.get(issuer)
         return zone and f"{client_id}@{zone}"
 
-    def needs(self, gateway: Gateway) -> set[str]:
+    def needs(self, gateway: ResolvedGateway) -> set[str]:
         return super().needs(gateway) | {"rate-limiting"}
 
     def features(self, route: GatewayRoute) -> Sequence[Feature]:
@@ -60,13 +60,13 @@ class StockKong(Runtime):
             return ()
         return self._standby, *features.PLAIN, self._destination, self._access, _unsupported
 
-    def _standby(self, draft: Draft) -> None:
+    def _standby(self, draft: RouteDraft) -> None:
         """Any subscriber can call it at any time, so it must do all that the provider's route does."""
         primary = draft.spec.type == "secondary" and self._callers.receiver(draft.spec.backend.upstreams[0])
         if primary and primary.origin is draft.route.origin:
             draft.spec = primary.spec.model_copy(update={"paths": draft.spec.paths})
 
-    def _destination(self, draft: Draft) -> None:
+    def _destination(self, draft: RouteDraft) -> None:
         spec, failover = draft.spec, draft.spec.traffic.failover
         first, *others = hops = next_hops(spec)
         at = "spec.traffic.failover.targets" if failover else "spec.backend.upstreams"
@@ -114,7 +114,7 @@ class StockKong(Runtime):
         allowed = url.startswith("https:") or is_loopback(host) or self.manifests.settings.allows(host)
         return "" if allowed else f"use https, or add {host} to allowedHosts in Settings"
 
-    def _access(self, draft: Draft) -> None:
+    def _access(self, draft: RouteDraft) -> None:
         spec, grants = draft.spec, {one.name: one for one in reversed([*self._callers.of(draft.route)])}
         own = [
             name for name in (*draft.remove, *draft.force) if name.lower().startswith((f"{_CALLER}:", "x-consumer-"))
@@ -136,7 +136,7 @@ class StockKong(Runtime):
         if not forwards(spec):
             _last_hop(draft, grants)
 
-    def shared(self, gateway: Gateway, drafts: Sequence[Draft]) -> Iterator[Entity]:
+    def shared(self, gateway: ResolvedGateway, drafts: Sequence[RouteDraft]) -> Iterator[Entity]:
         """A caller that no route admits is known all the same, so that it is told 403."""
         grants = [grant for draft in drafts for grant in self._callers.of(draft.route)]
         for name, consumer in self._callers.consumers[gateway.name].items():
@@ -156,7 +156,7 @@ class StockKong(Runtime):
                 body = {"consumer": name, "key": f"{name}#{algorithm}", "algorithm": algorithm, "rsa_public_key": keys}
                 yield Entity("jwts", f"{name}/{body['key']}", body | {"tags": []}, client.origin)
 
-    def _addresses(self, gateway: Gateway, ways: Sequence[Grant]) -> plugins.Config | None:
+    def _addresses(self, gateway: ResolvedGateway, ways: Sequence[Grant]) -> plugins.Config | None:
         """Of a forwarded call Kong sees only the other gateway's address, so it must admit that and no other."""
         consumers = {grant.consumer.gateway: grant.consumer for grant in ways}
         lists = {name: one.spec.security and one.spec.security.ip_restrictions for name, one in consumers.items()}
@@ -178,7 +178,7 @@ def _written(model: m.Model) -> set[str]:
     return {key for key, value in model.document().items() if value}
 
 
-def _checked_by_peers(draft: Draft) -> None:
+def _checked_by_peers(draft: RouteDraft) -> None:
     draft.body["methods"] = ["GET", "HEAD"]
 
 
@@ -196,7 +196,7 @@ def _weighed(hops: Sequence[tuple[m.Upstreams, int]]) -> dict[str, int]:
     return weights
 
 
-def _limits(draft: Draft, grants: dict[str, Grant]) -> None:
+def _limits(draft: RouteDraft, grants: dict[str, Grant]) -> None:
     """A subscriber's limit holds on the provider's gateway too, which it may call directly."""
     redis, own = draft.gateway.spec.redis, draft.spec.traffic.rate_limit
     options = own.options if own else m.Options()
@@ -213,7 +213,7 @@ def _limits(draft: Draft, grants: dict[str, Grant]) -> None:
                 draft.error("spec.traffic.rateLimit", message, "keep either the total or the consumers' limits")
 
 
-def _last_hop(draft: Draft, grants: dict[str, Grant]) -> None:
+def _last_hop(draft: RouteDraft, grants: dict[str, Grant]) -> None:
     """The backend gets the caller's name in place of its token, with which it could act as the caller."""
     draft.remove |= {"authorization", _CALLER}
     # Kong's `remove` sees only a call's first 100 headers. An `append` without a value clears one wherever it stands.
@@ -239,7 +239,7 @@ def _last_hop(draft: Draft, grants: dict[str, Grant]) -> None:
                 draft.plug("request-transformer", transformer(m2m), consume, name)
 
 
-def _unsupported(draft: Draft) -> None:
+def _unsupported(draft: RouteDraft) -> None:
     path, m2m = jumper.provider_of(draft)
     for key in _written(m2m) - {"basic"} if m2m and not draft.spec.pass_through else ():
         draft.error(

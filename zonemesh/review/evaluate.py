@@ -68,7 +68,7 @@ def _id(row: Any) -> Any:
     return (row.get("id") or row.get("username") or row["name"]) if isinstance(row, Mapping) else row
 
 
-class Kong:
+class KongModel:
     """`verify(token, issuer)` raises an Answer unless one of the issuer's keys, or a PEM in its place, signed it.
 
     `text` spells out a transformer entry that is no string yet.

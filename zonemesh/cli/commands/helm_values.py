@@ -14,10 +14,6 @@ lazy from zonemesh.manifests import suggest
 lazy from zonemesh.review import charts
 
 
-def register(app: typer.Typer) -> None:
-    app.command("helm-values")(helm_values)
-
-
 def helm_values(
     folder: Folder,
     name: Annotated[str, typer.Argument(metavar="ZONE", help="The zone whose server is to be installed.")],

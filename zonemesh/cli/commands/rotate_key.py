@@ -14,10 +14,6 @@ lazy from zonemesh.deploy.secrets import Stores
 lazy from zonemesh.desired.stacks import own_zones
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(rotate_key)
-
-
 def rotate_key(folder: Folder, zone: Annotated[str, typer.Argument(metavar="ZONE")], yes: Yes = False) -> None:
     """On stock Kong, replace the key that signs a zone's tokens. No call fails, and it takes a token's lifetime.
 

@@ -22,10 +22,6 @@ _AS = "Call as this Application or client ID; ZONE/CLIENT says whose token. A UR
 _EVENT = "A sample event in JSON, whole or only its data. Shows who would receive it, and with which fields."
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(trace)
-
-
 def trace(
     folder: Folder,
     what: Annotated[str, typer.Argument(metavar="WHAT", help=_WHAT)],

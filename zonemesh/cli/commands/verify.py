@@ -15,10 +15,6 @@ lazy from zonemesh.audit import verify as probes
 lazy from zonemesh.desired.stacks import own_zones
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(verify)
-
-
 def verify(
     folder: Folder,
     zones: Annotated[list[str] | None, typer.Option("--zone", metavar="ZONE", help="Probe only this zone.")] = None,

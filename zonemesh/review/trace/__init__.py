@@ -24,7 +24,7 @@ _TRACEABLE = (m.EventSubscription, m.ApiSubscription, m.EventExposure, m.ApiExpo
 
 
 @dataclass(frozen=True, slots=True)
-class Caller:
+class TokenHolder:
     client: str
     issuer: str
 
@@ -130,12 +130,12 @@ class Tracer:
             raise Failure(f"no preset or Route has the hostname {call.hostname!r}; check it, or give --gateway")
         caller = None
         if as_client:
-            caller = Caller(as_client, issuer) if issuer else self._caller(as_client, gateways[gateway].zone)
+            caller = TokenHolder(as_client, issuer) if issuer else self._caller(as_client, gateways[gateway].zone)
         return self._leg(
             "call", f"{caller.client if caller else 'a caller without a token'} calls", call, caller, gateway
         )
 
-    def _caller(self, name: str, near: str | None) -> Caller:
+    def _caller(self, name: str, near: str | None) -> TokenHolder:
         """From `[zone/]client`, where the client is its ID or its Application's name. `near` settles a tie."""
         zone, _, client = (
             name.partition("/") if name.partition("/")[0] in self._zones and "/" in name else ("", "", name)
@@ -151,15 +151,17 @@ class Tracer:
         if not fitting and not zone:
             raise Failure(f"there is no client {name!r}; for one that is not ours, write ZONE/CLIENT or give --issuer")
         if not fitting:
-            return Caller(client, self._zones[zone].api.links.gateway_issuer)
+            return TokenHolder(client, self._zones[zone].api.links.gateway_issuer)
         found = min(fitting, key=lambda one: one.zone != near)
         realms = {realm.name: realm.issuer for realm in self._estate.topology.realms if realm.zone == found.zone}
-        return Caller(found.client_id, realms.get(found.realm) or found.token_url.partition("/protocol/")[0])
+        return TokenHolder(found.client_id, realms.get(found.realm) or found.token_url.partition("/protocol/")[0])
 
-    def _acting(self, client: str, zone: str, instead: str | None) -> Caller:
-        return self._caller(instead, zone) if instead else Caller(client, self._zones[zone].api.links.gateway_issuer)
+    def _acting(self, client: str, zone: str, instead: str | None) -> TokenHolder:
+        return (
+            self._caller(instead, zone) if instead else TokenHolder(client, self._zones[zone].api.links.gateway_issuer)
+        )
 
-    def _leg(self, kind: str, title: str, call: Call, caller: Caller | None, gateway: str | None = None) -> Leg:
+    def _leg(self, kind: str, title: str, call: Call, caller: TokenHolder | None, gateway: str | None = None) -> Leg:
         if caller:
             claims = {"iss": caller.issuer, "azp": caller.client, "clientId": caller.client}
             name = self._estate.runtime.caller(caller.client, caller.issuer)

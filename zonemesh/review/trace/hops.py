@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from zonemesh.entities import Estate, as_json
 from zonemesh.manifests import MASK, Manifest
-from zonemesh.review.evaluate import Answer, Kong, Verdict
+from zonemesh.review.evaluate import Answer, KongModel, Verdict
 from zonemesh.review.router import Call, Row
 from zonemesh.review.trace import jumper
 from zonemesh.topology import Preset
@@ -36,7 +36,7 @@ class Journey:
 class Network:
     def __init__(self, estate: Estate, down: Collection[str] = ()) -> None:
         self.estate, self._down = estate, down
-        self._kongs: dict[str, Kong] = {}
+        self._kongs: dict[str, KongModel] = {}
         self._presets: dict[str, list[tuple[str, int | None, Preset]]] = defaultdict(list)
         for zone in estate.topology.zones.values():
             for preset in zone.presets:
@@ -105,10 +105,12 @@ class Network:
         fitting = home.preset(preset.spec.type) if preset else None, preset, *home.presets
         return next(p for p in fitting if p and p.gateway == gateway).links.gateway_lms_issuer.rpartition("/")[0]
 
-    def _kong(self, gateway: str) -> Kong:
+    def _kong(self, gateway: str) -> KongModel:
         if gateway not in self._kongs:
             rows: dict[str, list[Row]] = defaultdict(list)
             for entity in self.estate.kong[gateway]:
                 rows[entity.kind].append(entity.body)
-            self._kongs[gateway] = Kong(rows, lambda token, issuer: None, lambda entry: as_json(entry, lambda _: MASK))
+            self._kongs[gateway] = KongModel(
+                rows, lambda token, issuer: None, lambda entry: as_json(entry, lambda _: MASK)
+            )
         return self._kongs[gateway]

@@ -2,10 +2,10 @@
 
 from typing import Any, Self
 
-from zonemesh.review.evaluate import Kong
+from zonemesh.review.evaluate import KongModel
 from zonemesh.sandbox.kong import admin, front
 from zonemesh.sandbox.kong.schema import RECORDED
-from zonemesh.sandbox.kong.store import Refusal, Store
+from zonemesh.sandbox.kong.store import EntityStore, Refusal
 from zonemesh.sandbox.serving import Admit, Reply, Request, StandIn, anyone
 
 TIMERS = ("db_update_frequency", "db_update_propagation", "worker_state_update_frequency")
@@ -19,8 +19,8 @@ class KongStandIn(StandIn):
         """In seconds, as `GET /` reports them. Whatever they say, a write takes effect at once."""
         self.plugins: dict[str, Any] = dict(RECORDED["node"]["plugins"]["available_on_server"])
         """Those that `GET /` reports."""
-        self._store = Store()
-        self._view = 0, Kong({}, front.verify)
+        self._store = EntityStore()
+        self._view = 0, KongModel({}, front.verify)
 
     @property
     def front_url(self) -> str:
@@ -47,5 +47,5 @@ class KongStandIn(StandIn):
         with self._lock:
             if self._view[0] != self._store.version:
                 rows = {kind: rows.values() for kind, rows in self._store.rows.items()}
-                self._view = self._store.version, Kong(rows, front.verify)
+                self._view = self._store.version, KongModel(rows, front.verify)
         return front.serve(self._view[1], request)

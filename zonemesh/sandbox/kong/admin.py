@@ -9,13 +9,13 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from zonemesh.sandbox.kong.schema import UUID, Json, merged, name_fault, schema_of
-from zonemesh.sandbox.kong.store import BY_ID, FOREIGN, UNIQUE, Refusal, Store, checked, lua
+from zonemesh.sandbox.kong.store import BY_ID, FOREIGN, UNIQUE, EntityStore, Refusal, checked, lua
 from zonemesh.sandbox.serving import Request
 
 NAME = {"consumers": "username", "acls": "group", "jwts": "key", "targets": "target", "plugins": "instance_name"}
 
 
-def serve(store: Store, request: Request) -> tuple[int, Any]:
+def serve(store: EntityStore, request: Request) -> tuple[int, Any]:
     parts = [unquote(part) for part in request.path.strip("/").split("/")]
     parts[2:3] = ["jwts"] if parts[2:3] == ["jwt"] else parts[2:3]
     match request.method, parts:
@@ -30,7 +30,7 @@ def serve(store: Store, request: Request) -> tuple[int, Any]:
     raise Refusal(404, "Not found")
 
 
-def _entities(store: Store, request: Request, kind: str, rest: list[str], parent: Json) -> tuple[int, Any]:
+def _entities(store: EntityStore, request: Request, kind: str, rest: list[str], parent: Json) -> tuple[int, Any]:
     """Serve a collection, or the entity that `rest` names. `parent` is the foreign key that the URL gives."""
     if request.method not in (("GET", "PUT", "PATCH", "DELETE") if rest else ("GET", "POST")):
         raise Refusal(405, "Method not allowed")

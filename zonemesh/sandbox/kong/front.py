@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from zonemesh.errors import Failure
-from zonemesh.review.evaluate import Answer, Kong, decode
+from zonemesh.review.evaluate import Answer, KongModel, decode
 from zonemesh.review.router import Call
 from zonemesh.sandbox.serving import Reply, Request, signing_key
 
@@ -35,7 +35,7 @@ def verify(token: str, issuer: str) -> None:
         raise Answer("token", 401, "Invalid signature" if copied else "Invalid token signature") from None
 
 
-def serve(kong: Kong, request: Request) -> Reply:
+def serve(kong: KongModel, request: Request) -> Reply:
     headers = tuple(request.headers.items())
     verdict = kong.evaluate(Call(request.method, "http://", request.path, request.query_string, headers, "127.0.0.1"))
     if verdict.answer:

@@ -49,7 +49,7 @@ def checked(kind: str, body: Json, updating: bool = False) -> Json:
     return entity
 
 
-class Store:
+class EntityStore:
     """An entity in here is never changed in place, so readers need no copy."""
 
     def __init__(self) -> None:
