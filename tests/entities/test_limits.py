@@ -157,10 +157,10 @@ def test_keycloaks_own_clients_are_not_taken_over(client):
     scene.refuses(edit(scene.config("north"), {client: "admin-cli"}), f"spec.{client}", "Keycloak's own")
 
 
-@pytest.mark.parametrize("team", ["Ops", "ops_eu"])
+@pytest.mark.parametrize("team", ["Ops", "ops_eu", "ops.eu", "ops-", "o" * 52])
 def test_only_a_zone_with_a_cluster_needs_names_that_kubernetes_takes(team):
     scene = zones("north")
     application = scene.application("shop", team, "north")
     assert ("dev", f"{team}--shop") in scene.build().clients("north")
     edit(scene.settings, {"zones": [{"name": "north", "kubernetes": {"context": "north"}}]})
-    scene.refuses(application, "spec.team", "Kubernetes takes no Secret")
+    scene.refuses(application, "spec.team", "Kubernetes takes no ")

@@ -12,6 +12,7 @@ _LONGEST_ID = 255 - len("service-account-")
 """Each client gets a user of that name, in lower case."""
 _BUILT_IN = ("account", "account-console", "admin-cli", "broker", "realm-management", "security-admin-console")
 _SECRET_NAME = re.compile(r"(?!.{254})[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*")
+_NAMESPACE = re.compile(r"[a-z0-9-]{,62}[a-z0-9]")
 
 
 def refusals(manifests: m.Manifests, topology: Topology) -> Iterator[Problem]:
@@ -33,6 +34,11 @@ def refusals(manifests: m.Manifests, topology: Topology) -> Iterator[Problem]:
         elif client.zone in clusters and not _SECRET_NAME.fullmatch(client.name):
             message = f"Kubernetes takes no Secret named {client.name!r}, which would hold this client's credentials"
             yield origin.error(_field_of(client), message, "use lower-case letters, digits and '-', 253 at most")
+        elif client.zone in clusters and isinstance(origin, m.Application) and not client.public_key:
+            space = f"{topology.zones[client.zone].namespace}--{origin.spec.team}"
+            if not _NAMESPACE.fullmatch(space):
+                message = f"Kubernetes takes no namespace named {space!r}, which would hold this team's Secrets"
+                yield origin.error("spec.team", message, "rename the team, to fit 63 letters, digits and '-'")
 
 
 def _field_of(client: Client) -> str:
