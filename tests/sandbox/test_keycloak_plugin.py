@@ -6,11 +6,10 @@ import pytest
 
 from zonemesh.errors import Failure
 from zonemesh.providers.resource import UNKNOWN, Props
-from zonemesh.sandbox.keycloak_plugin import Admin, resources
+from zonemesh.sandbox.keycloak_plugin import resources
 
 RECORDED = Path(__file__).parents[1] / "recorded" / "plugins"
 IN_ORDER = ("Realm", "ClientScope", "Client", "HardcodedClaimProtocolMapper", "UserSessionNoteProtocolMapper")
-REALM, CLIENT = "keycloak:index/realm:Realm", "keycloak:openid/client:Client"
 # Inputs that the stand-in refuses. The official plugin sends these back as it has read them.
 UNSUPPORTED = re.compile(r"otpPolicy|webAuthn|__meta|exclude\w+FromAuthResponse|resourceServerId|import$")
 
@@ -40,98 +39,58 @@ def types(keycloak):
     return resources({"url": keycloak.url.removesuffix("/auth"), "basePath": "/auth", **login})
 
 
-def create(resource, **inputs):
-    id, outputs = resource.create(Props(resource.check(Props(), Props(inputs))))
-    return id, Props(outputs)
+def replayed(keycloak, step):
+    """Makes the one write that the official plugin made."""
+    (write,) = (r for r in step["requests"] if r["method"] != "GET" and "/admin/" in r["path"])
+    path = write["path"].removeprefix("/auth/admin/")
+    return keycloak.admin.request(write["method"], path, json=write["body"]).raise_for_status()
 
 
-def test_each_resource_lives_as_recorded(types, monkeypatch):
-    writes, call = [], Admin.call
-
-    def spy(self, method, path, body=None, **options):
-        if method != "GET":
-            writes.append((method, f"/auth/admin/realms{path}", supported(body or {})))
-        return call(self, method, path, body, **options)
-
-    def recorded_writes(step):
-        requests = (r for r in step["requests"] if r["method"] != "GET" and "/admin/" in r["path"])
-        return [(r["method"], r["path"], supported(r.get("body", {}))) for r in requests]
-
+def test_it_reads_compares_and_deletes_what_the_official_plugin_wrote_as_that_did(types, keycloak):
     def ours(value):
         return json.loads(re.sub(r"[0-9a-f-]{36}", lambda id: ids.get(id[0], id[0]), json.dumps(value)))
 
-    monkeypatch.setattr(Admin, "call", spy)
     ids, made = {}, []
     for file in (json.loads((RECORDED / f"keycloak.{name}.json").read_text()) for name in IN_ORDER):
         resource = types[file["type"]]
         for case in map(plain, file["cases"]):
-            given = ours(case["create"]["given"])
-            inputs = Props(resource.check(Props(), Props(given)))
-            assert inputs == given | case["create"]["defaultsAdded"]
+            create = ours(case["create"])
+            inputs = Props(resource.check(Props(), Props(create["given"])))
+            assert inputs == create["given"] | create["defaultsAdded"]
             unknown = {key for key, value in resource.preview(None, inputs).items() if value == UNKNOWN}
-            assert unknown == supported(dict.fromkeys(case["create"]["unknownInPreview"])).keys() - {"id"}
+            assert unknown == supported(dict.fromkeys(create["unknownInPreview"])).keys() - {"id"}
 
-            writes.clear()
-            id, outputs = resource.create(inputs)
-            ids[case["create"]["id"]] = id
-            ids[case["create"]["outputs"].get("serviceAccountUserId")] = outputs.get("serviceAccountUserId")
-            case, outputs = ours(case), Props(outputs)
-            assert writes == recorded_writes(case["create"])
-            assert filled(outputs) == filled(case["create"]["outputs"])
+            id = ids[create["id"]] = replayed(keycloak, create).headers["Location"].rpartition("/")[2]
+            outputs = Props(resource.read(id, Props(supported(create["outputs"])), inputs)[0])
+            ids[create["outputs"].get("serviceAccountUserId")] = outputs.get("serviceAccountUserId")
+            assert filled(outputs) == filled(ours(create["outputs"]))
             assert resource.read(id, outputs, inputs) == (outputs, inputs)
             assert not resource.diff(outputs, inputs, inputs)
             replacing = {key for key, effect in case["onChange"].items() if effect == "replace"}
             assert replacing == case["onChange"].keys() & set(resource.replaces)
             assert resource.delete_first == case["deleteBeforeReplace"]
-
             if update := case.get("update"):
                 news = Props(inputs | update["changed"])
                 assert set(resource.diff(outputs, inputs, news)) == update["changed"].keys()
-                writes.clear()
-                assert resource.update(id, outputs, news) == outputs | update["outputsChanged"]
-                assert writes == recorded_writes(update)
-            made.append((resource, id, outputs, case["delete"]))
+            made.append((resource, id, outputs))
 
-    for resource, id, outputs, delete in reversed(made):
-        writes.clear()
+    for resource, id, outputs in reversed(made):
         resource.delete(id, outputs)
-        assert writes == recorded_writes(delete)
         assert resource.read(id, outputs, Props()) is None
 
 
-def test_it_keeps_the_traps_of_the_official_plugin(types, keycloak):
-    realms, clients = types[REALM], types[CLIENT]
-    _, realm = create(realms, realm="traps")
-    with pytest.raises(Failure, match="409"):
-        create(realms, realm="traps")
-    by_hand = {"bruteForceProtected": True, "attributes": {"own": "1"}, "accessTokenLifespan": 77}
-    keycloak.admin.put("realms/traps", json=by_hand).raise_for_status()
-    realms.update("traps", realm, Props(realms.check(Props(), Props({"realm": "traps", "attributes": {"a": "b"}}))))
-    after = keycloak.admin.get("realms/traps").json()
-    assert (after["bruteForceProtected"], after["accessTokenLifespan"], "own" in after["attributes"]) == (
-        False,
-        300,
-        False,
+def test_it_refuses_what_it_does_not_implement():
+    login = {"clientId": "admin-cli", "username": "admin", "password": "unused", "initialLogin": False}
+    realms, realm = (
+        resources({"url": "http://127.0.0.1:1", **login})["keycloak:index/realm:Realm"],
+        Props({"realm": "a"}),
     )
-
-    base = {"realmId": "traps", "clientId": "app", "name": "app", "accessType": "CONFIDENTIAL"}
-    origins = {"webOrigins": ["https://app.example.com"]}
-    with pytest.raises(Failure, match="web_origins cannot be set"):
-        create(clients, **base, **origins)
-    with pytest.raises(Failure, match="at least one valid redirect uri"):
-        create(clients, **base, **origins, standardFlowEnabled=True)
-    with pytest.raises(Failure, match="does not implement import"):
-        create(clients, **base, **{"import": True})
-    id, client = create(clients, **base, **origins, standardFlowEnabled=True, validRedirectUris=["https://x.invalid"])
-    assert client["fullScopeAllowed"]
-    left_out = Props(clients.check(Props(), Props(base)))
-    assert not clients.diff(client, Props(), left_out)
-    with pytest.raises(Failure, match="valid_redirect_uris cannot be set"):
-        clients.update(id, client, Props(left_out | {"standardFlowEnabled": False}))
-    clients.update(
-        id, client, Props(left_out | {"standardFlowEnabled": False, "validRedirectUris": [], "webOrigins": []})
-    )
-    assert keycloak.client("traps", "app")["webOrigins"] == []
+    with pytest.raises(Failure, match="only imports"):
+        realms.create(realm)
+    with pytest.raises(Failure, match="only imports"):
+        realms.update("a", realm, realm)
+    with pytest.raises(Failure, match="does not implement otpPolicy"):
+        realms.check(Props(), Props(realm | {"otpPolicy": {}}))
 
 
 OLD_CLIENT = {"clientId": "app", "name": "app", "secret": "the-old-secret"}
@@ -146,14 +105,10 @@ PROGRAM = """
     )
     realm = kc.Realm("realm", realm="old", opts=pulumi.ResourceOptions(
         provider=provider, import_="old", ignore_changes=["displayName", "defaultSignatureAlgorithm"]))
-    client = kc.openid.Client(
+    kc.openid.Client(
         "client", realm_id=realm.id, client_id="app", name="app", access_type="CONFIDENTIAL",
         use_refresh_tokens=False, backchannel_logout_session_required=False,
         opts=pulumi.ResourceOptions(provider=provider, import_="old/" + os.environ["CLIENT"]),
-    )
-    kc.openid.HardcodedClaimProtocolMapper(
-        "mapper", realm_id=realm.id, client_id=client.id, name="zone", claim_name="zone", claim_value="aws",
-        opts=pulumi.ResourceOptions(provider=provider),
     )
 """
 
@@ -166,10 +121,10 @@ def test_pulumi_imports_and_refreshes_through_it(rig, keycloak):
     where = {"cwd": rig.program(PROGRAM), "env": env}
 
     rig.pulumi("up", "--yes", "--skip-preview", **where)
-    mapper = keycloak.client("old", "app")["protocolMappers"][0]
-    assert mapper["config"]["claim.value"] == "aws"
-    assert "the-old-secret" not in rig.pulumi("stack", "export", **where).stdout
+    state = rig.pulumi("stack", "export", **where).stdout
+    assert id in state and "the-old-secret" not in state
 
-    keycloak.admin.delete(f"realms/old/clients/{id}/protocol-mappers/models/{mapper['id']}").raise_for_status()
-    assert rig.changes("--refresh", **where).get("create") == ["mapper"]
+    keycloak.admin.delete(f"realms/old/clients/{id}").raise_for_status()
+    rig.pulumi("refresh", "--yes", "--skip-preview", **where)
+    assert id not in rig.pulumi("stack", "export", **where).stdout
     assert keycloak.admin.get("realms/old").json()["displayName"] == "Old"

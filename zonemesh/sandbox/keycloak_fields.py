@@ -1,17 +1,12 @@
 """The properties of the official Keycloak plugin that its stand-in knows, and where each sits in Keycloak's JSON."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 
-def _same(value: Any) -> Any:
-    return value
-
-
 @dataclass(frozen=True)
-class Field:
+class Property:
     key: str
     """`name`, or `map/name` for an entry of a map of strings."""
     empty: Any = ""
@@ -21,15 +16,7 @@ class Field:
     """When left out, it keeps the value in the state. Otherwise it is reset."""
     computed: bool = False
     """Kept, and unknown until the resource exists."""
-    write: Callable[[Any], Any] = _same
-    read: Callable[[Any], Any] = _same
-
-    def put(self, body: dict[str, Any], value: Any) -> None:
-        holder, _, key = self.key.rpartition("/")
-        if holder:
-            body.setdefault(holder, {})[key] = str(value).lower() if isinstance(value, bool) else self.write(value)
-        elif (written := self.write(value)) is not None:
-            body[key] = written
+    read: Callable[[Any], Any] = lambda value: value
 
     def get(self, body: Mapping[str, Any]) -> Any:
         holder, _, key = self.key.rpartition("/")
@@ -39,37 +26,24 @@ class Field:
         return self.empty if value is None else self.read(value)
 
 
-def _seconds(duration: str) -> int | None:
-    return sum(int(n) * {"h": 3600, "m": 60, "s": 1}[unit] for n, unit in re.findall(r"(\d+)([hms])", duration)) or None
-
-
 def _duration(seconds: int) -> str:
     hours, minutes = f"{seconds // 3600}h" * (seconds >= 3600), f"{seconds // 60 % 60}m" * (seconds >= 60)
     return f"{hours}{minutes}{seconds % 60}s"
 
 
-def _alike(names: str, empty: Any = "", **options: Any) -> dict[str, Field]:
+def _alike(names: str, empty: Any = "", **options: Any) -> dict[str, Property]:
     """Properties that Keycloak calls by the same name."""
-    return {name: Field(name, empty, **options) for name in names.split()}
+    return {name: Property(name, empty, **options) for name in names.split()}
 
 
-def _attributes(empty: Any = "", *, kept: bool = False, computed: bool = False, **keys: str) -> dict[str, Field]:
-    return {name: Field(f"attributes/{key}", empty, kept=kept, computed=computed) for name, key in keys.items()}
-
-
-def _flow(name: str, built_in: str) -> dict[str, Field]:
-    return _alike(name, computed=True, write=lambda value: value or built_in)
+def _attributes(empty: Any = "", *, kept: bool = False, computed: bool = False, **keys: str) -> dict[str, Property]:
+    return {name: Property(f"attributes/{key}", empty, kept=kept, computed=computed) for name, key in keys.items()}
 
 
 REALM = {
     **_alike("realm displayName displayNameHtml defaultSignatureAlgorithm passwordPolicy"),
-    **_alike("accountTheme adminTheme emailTheme loginTheme", write=lambda theme: theme or None),
-    **_alike("revokeRefreshToken", False),
-    **_alike(
-        "adminPermissionsEnabled offlineSessionMaxLifespanEnabled organizationsEnabled",
-        False,
-        write=lambda on: on or None,
-    ),
+    **_alike("accountTheme adminTheme emailTheme loginTheme"),
+    **_alike("revokeRefreshToken adminPermissionsEnabled offlineSessionMaxLifespanEnabled organizationsEnabled", False),
     **_alike(
         "registrationAllowed registrationEmailAsUsername editUsernameAllowed resetPasswordAllowed rememberMe "
         "verifyEmail loginWithEmailAllowed duplicateEmailsAllowed",
@@ -83,49 +57,17 @@ REALM = {
         "offlineSessionMaxLifespan ssoSessionIdleTimeout ssoSessionIdleTimeoutRememberMe ssoSessionMaxLifespan "
         "ssoSessionMaxLifespanRememberMe",
         computed=True,
-        write=_seconds,
         read=_duration,
     ),
-    **_flow("browserFlow", "browser"),
-    **_flow("registrationFlow", "registration"),
-    **_flow("directGrantFlow", "direct grant"),
-    **_flow("resetCredentialsFlow", "reset credentials"),
-    **_flow("clientAuthenticationFlow", "clients"),
-    **_flow("dockerAuthenticationFlow", "docker auth"),
-    **_flow("firstBrokerLoginFlow", "first broker login"),
-    **_alike("oauth2DevicePollingInterval", 0, computed=True, write=lambda seconds: seconds or None),
+    **_alike("browserFlow registrationFlow directGrantFlow resetCredentialsFlow", computed=True),
+    **_alike("clientAuthenticationFlow dockerAuthenticationFlow firstBrokerLoginFlow", computed=True),
+    **_alike("oauth2DevicePollingInterval", 0, computed=True),
     **_alike("refreshTokenMaxReuse", 0),
     **_alike("enabled", False, default=True),
     **_alike("sslRequired", default="external"),
-    "internalId": Field("id", computed=True),
-    "userManagedAccess": Field("userManagedAccessAllowed", False),
+    "internalId": Property("id", computed=True),
+    "userManagedAccess": Property("userManagedAccessAllowed", False),
 }
-REALM_RESETS = {
-    "smtpServer": {},
-    "internationalizationEnabled": False,
-    "supportedLocales": [],
-    "defaultLocale": "",
-    "browserSecurityHeaders": {
-        "contentSecurityPolicy": "frame-src 'self'; frame-ancestors 'self'; object-src 'none';",
-        "contentSecurityPolicyReportOnly": "",
-        "strictTransportSecurity": "max-age=31536000; includeSubDomains",
-        "xContentTypeOptions": "nosniff",
-        "xFrameOptions": "SAMEORIGIN",
-        "xRobotsTag": "none",
-        "xXSSProtection": "1; mode=block",
-        "referrerPolicy": "no-referrer",
-    },
-    "bruteForceProtected": False,
-    "permanentLockout": False,
-    "bruteForceStrategy": "MULTIPLE",
-    "failureFactor": 30,
-    "waitIncrementSeconds": 60,
-    "quickLoginCheckMilliSeconds": 1000,
-    "minimumQuickLoginWaitSeconds": 60,
-    "maxFailureWaitSeconds": 900,
-    "maxDeltaTimeSeconds": 43200,
-}
-"""What every write of a realm sends, over whatever the realm had."""
 
 CLIENT = {
     **_alike("clientId"),
@@ -138,19 +80,18 @@ CLIENT = {
         False,
         computed=True,
     ),
-    "clientSecret": Field("secret", computed=True, write=lambda secret: secret or None),
-    "frontchannelLogoutEnabled": Field("frontchannelLogout", False, computed=True),
-    "validRedirectUris": Field("redirectUris", [], computed=True, read=sorted),
-    "webOrigins": Field("webOrigins", [], computed=True, read=sorted),
-    "validPostLogoutRedirectUris": Field(
+    "clientSecret": Property("secret", computed=True),
+    "frontchannelLogoutEnabled": Property("frontchannelLogout", False, computed=True),
+    "validRedirectUris": Property("redirectUris", [], computed=True, read=sorted),
+    "webOrigins": Property("webOrigins", [], computed=True, read=sorted),
+    "validPostLogoutRedirectUris": Property(
         "attributes/post.logout.redirect.uris",
         [],
         computed=True,
-        write=lambda uris: "##".join(uris) or None,
         read=lambda text: sorted(filter(None, text.split("##"))),
     ),
-    "useRefreshTokens": Field("attributes/use.refresh.tokens", False, default=True),
-    "backchannelLogoutSessionRequired": Field("attributes/backchannel.logout.session.required", False, default=True),
+    "useRefreshTokens": Property("attributes/use.refresh.tokens", False, default=True),
+    "backchannelLogoutSessionRequired": Property("attributes/backchannel.logout.session.required", False, default=True),
     **_attributes(
         allowRefreshTokenInStandardTokenExchange="standard.token.exchange.enableRefreshRequestedTokenType",
         oauth2DeviceCodeLifespan="oauth2.device.code.lifespan",
@@ -188,34 +129,24 @@ CLIENT = {
         requireDpopBoundTokens="dpop.bound.access.tokens",
     ),
 }
-CLIENT_RESETS = {
-    "protocol": "openid-connect",
-    "authorizationServicesEnabled": False,
-    "authenticationFlowBindingOverrides": {"browser": "", "direct_grant": ""},
-    "attributes": {"exclude.issuer.from.auth.response": "false", "exclude.session.state.from.auth.response": "false"},
-}
 
 SCOPE = {
     **_alike("name description"),
-    "includeInTokenScope": Field("attributes/include.in.token.scope", False, default=True),
-    "includeInOpenidProviderMetadata": Field("attributes/include.in.openid.provider.metadata", False, default=True),
-}
-SCOPE_RESETS = {
-    "protocol": "openid-connect",
-    "attributes": {"consent.screen.text": "", "display.on.consent.screen": "false", "gui.order": ""},
+    "includeInTokenScope": Property("attributes/include.in.token.scope", False, default=True),
+    "includeInOpenidProviderMetadata": Property("attributes/include.in.openid.provider.metadata", False, default=True),
 }
 
 _MAPPER = {
     **_alike("name"),
-    "claimName": Field("config/claim.name"),
-    "claimValueType": Field("config/jsonType.label", default="String"),
-    "addToIdToken": Field("config/id.token.claim", False, default=True),
-    "addToAccessToken": Field("config/access.token.claim", False, default=True),
-    "addToUserinfo": Field("config/userinfo.token.claim", False, default=True),
+    "claimName": Property("config/claim.name"),
+    "claimValueType": Property("config/jsonType.label", default="String"),
+    "addToIdToken": Property("config/id.token.claim", False, default=True),
+    "addToAccessToken": Property("config/access.token.claim", False, default=True),
+    "addToUserinfo": Property("config/userinfo.token.claim", False, default=True),
 }
-HARDCODED_CLAIM = {**_MAPPER, "claimValue": Field("config/claim.value")}
+HARDCODED_CLAIM = {**_MAPPER, "claimValue": Property("config/claim.value")}
 SESSION_NOTE = {
     **_MAPPER,
-    "sessionNote": Field("config/user.session.note"),
-    "addToTokenIntrospection": Field("config/introspection.token.claim", False, default=True),
+    "sessionNote": Property("config/user.session.note"),
+    "addToTokenIntrospection": Property("config/introspection.token.claim", False, default=True),
 }

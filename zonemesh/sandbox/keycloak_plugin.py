@@ -1,10 +1,11 @@
-"""A stand-in for the official Keycloak plugin. It makes the same writes to a real Keycloak, and keeps its traps."""
+"""A stand-in for the official Keycloak plugin, over a real Keycloak.
+
+It imports, compares and deletes as that plugin does. It refuses to create or update, as no component asks for it.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
-from copy import deepcopy
 from importlib.metadata import version
 from typing import Any, ClassVar
-from urllib.parse import unquote
 
 from zonemesh.errors import Failure
 from zonemesh.providers.resource import UNKNOWN, Props, Resource, Values
@@ -13,9 +14,10 @@ from zonemesh.servers.http import Reply, Server, Token, segment
 lazy from zonemesh.providers.base import serve
 
 _BOOKKEEPING = ("__defaults", "__meta")
+_NO_WRITES = "the stand-in Keycloak plugin only imports; to create or update, start a sandbox with --plugins download"
 
 
-class Admin:
+class _Login:
     """The provider's connection."""
 
     def __init__(self, config: Values) -> None:
@@ -31,20 +33,19 @@ class Admin:
         if config.get("initialLogin") not in (False, "false"):
             self._token.get()
 
-    def call(self, method: str, path: str, body: Any = None, accept: Collection[int] = ()) -> Reply:
+    def call(self, method: str, path: str, accept: Collection[int] = ()) -> Reply:
         used = self._token.get()
-        reply = self._server.request(method, path, json=body, accept=(403, *accept))
+        reply = self._server.request(method, path, accept=(403, *accept))
         if reply.status != 403:
             return reply
         self._token.get(unlike=used)  # it is older than the realm
-        return self._server.request(method, path, json=body, accept=accept)
+        return self._server.request(method, path, accept=accept)
 
 
 class _Managed(Resource):
     """Terraform's rules, which the official plugin follows, over a table of fields."""
 
-    fields: Mapping[str, table.Field]
-    resets: Values
+    fields: Mapping[str, table.Property]
     local: ClassVar[Values] = {"realmId": ""}
     """Inputs that are no field of the body, and their values when left out."""
     required: Collection[str] = ("realmId", "name")
@@ -52,7 +53,7 @@ class _Managed(Resource):
     replaces: Collection[str] = ("realmId",)
     delete_first = True
 
-    def __init__(self, admin: Admin) -> None:
+    def __init__(self, admin: _Login) -> None:
         self.admin = admin
 
     def collection(self, values: Values) -> str:
@@ -64,12 +65,6 @@ class _Managed(Resource):
         if not id or "/" in id:
             raise Failure("Invalid import. Supported import format: <realm>/<id>")
         return id, {"realmId": realm}
-
-    def body(self, plan: Values, olds: Values) -> dict[str, Any]:
-        body = deepcopy(dict(self.resets))
-        for name, field in self.fields.items():
-            field.put(body, plan.get(name, field.empty))
-        return body
 
     def outputs(self, body: Values, plan: Values) -> dict[str, Any]:
         local = {name: plan.get(name, empty) for name, empty in self.local.items()}
@@ -107,10 +102,7 @@ class _Managed(Resource):
         return None if reply.status == 404 else self.outputs(reply.json, plan) | {"id": id}
 
     def create(self, news: Props) -> tuple[str, Values]:
-        plan = self.plan({}, news)
-        reply = self.admin.call("POST", self.collection(plan), self.body(plan, {}))
-        id = unquote(reply.headers["Location"].rpartition("/")[2])
-        return id, self.fetch(id, plan) or {}
+        raise Failure(_NO_WRITES)
 
     def read(self, id: str, olds: Props, inputs: Props) -> tuple[Values, Values] | None:
         found = self.fetch(id, olds) if olds else self.fetch(*self.locate(id))
@@ -123,17 +115,14 @@ class _Managed(Resource):
         return found, {name: found[name] for name in wanted | defaulted}
 
     def update(self, id: str, olds: Props, news: Props) -> Values:
-        """What was sent becomes the state, whatever Keycloak made of it."""
-        plan = self.plan(olds, news)
-        self.admin.call("PUT", f"{self.collection(plan)}/{segment(id)}", {"id": id} | self.body(plan, olds))
-        return olds | plan
+        raise Failure(_NO_WRITES)
 
     def delete(self, id: str, olds: Props) -> None:
         self.admin.call("DELETE", f"{self.collection(olds)}/{segment(id)}")
 
 
-class Realm(_Managed):
-    fields, resets = table.REALM, table.REALM_RESETS
+class _Realm(_Managed):
+    fields = table.REALM
     local: ClassVar[Values] = {"attributes": {}, "terraformDeletionProtection": False}
     required = ("realm",)
     replaces = ("realm", "internalId")
@@ -143,10 +132,6 @@ class Realm(_Managed):
 
     def locate(self, id: str) -> tuple[str, Values]:
         return id, {}
-
-    def body(self, plan: Values, olds: Values) -> dict[str, Any]:
-        own = {"id": plan.get("internalId") or plan["realm"], "attributes": plan["attributes"]}
-        return super().body(plan, olds) | own
 
     def outputs(self, body: Values, plan: Values) -> dict[str, Any]:
         declared = {key: body["attributes"].get(key, "") for key in plan.get("attributes", ())}
@@ -158,15 +143,15 @@ class Realm(_Managed):
         super().delete(id, olds)
 
 
-class ClientScope(_Managed):
-    fields, resets = table.SCOPE, table.SCOPE_RESETS
+class _ClientScope(_Managed):
+    fields = table.SCOPE
 
     def collection(self, values: Values) -> str:
         return f"/{segment(values['realmId'])}/client-scopes"
 
 
-class Client(_Managed):
-    fields, resets = table.CLIENT, table.CLIENT_RESETS
+class _Client(_Managed):
+    fields = table.CLIENT
     local: ClassVar[Values] = {"realmId": "", "accessType": "", "extraConfig": {}}
     required = ("realmId", "clientId", "name", "accessType")
     secret = ("clientSecret",)
@@ -176,25 +161,6 @@ class Client(_Managed):
 
     def preview(self, olds: Props | None, news: Props) -> Values:
         return {"serviceAccountUserId": UNKNOWN, **super().preview(olds, news)}
-
-    def body(self, plan: Values, olds: Values) -> dict[str, Any]:
-        body = super().body(plan, olds)
-        redirects = body["standardFlowEnabled"] or body["implicitFlowEnabled"]
-        if body["redirectUris"] and not redirects:
-            raise Failure("valid_redirect_uris cannot be set when standard or implicit flow is not enabled")
-        if body["webOrigins"] and not redirects and not body["directAccessGrantsEnabled"]:
-            raise Failure("web_origins cannot be set when standard or implicit flow is not enabled")
-        if redirects and not body["redirectUris"]:
-            raise Failure("validation error: standard and implicit flows require at least one valid redirect uri")
-        if body["serviceAccountsEnabled"] and plan["accessType"] != "CONFIDENTIAL":
-            raise Failure("validation error: service accounts can be enabled only on confidential clients")
-        body["attributes"] |= dict.fromkeys(olds.get("extraConfig", ()), "") | plan["extraConfig"]
-        if not olds and not body["rootUrl"]:
-            del body["rootUrl"]
-        return body | {
-            "publicClient": plan["accessType"] == "PUBLIC",
-            "bearerOnly": plan["accessType"] == "BEARER-ONLY",
-        }
 
     def outputs(self, body: Values, plan: Values) -> dict[str, Any]:
         access = "PUBLIC" if body["publicClient"] else "BEARER-ONLY" if body["bearerOnly"] else "CONFIDENTIAL"
@@ -208,13 +174,13 @@ class Client(_Managed):
         }
 
 
-class Mapper(_Managed):
+class _Mapper(_Managed):
     local: ClassVar[Values] = {"realmId": "", "clientId": None, "clientScopeId": None}
     replaces = ("realmId", "clientId", "clientScopeId")
 
-    def __init__(self, admin: Admin, kind: str, fields: Mapping[str, table.Field]) -> None:
+    def __init__(self, admin: _Login, fields: Mapping[str, table.Property]) -> None:
         super().__init__(admin)
-        self.fields, self.resets = fields, {"protocol": "openid-connect", "protocolMapper": kind}
+        self.fields = fields
 
     def collection(self, values: Values) -> str:
         client, scope = values.get("clientId"), values.get("clientScopeId")
@@ -231,16 +197,16 @@ class Mapper(_Managed):
 
 
 def resources(config: Values) -> dict[str, Resource]:
-    admin = Admin(config)
+    admin = _Login(config)
     return {
-        "keycloak:index/realm:Realm": Realm(admin),
-        "keycloak:openid/client:Client": Client(admin),
-        "keycloak:openid/clientScope:ClientScope": ClientScope(admin),
-        "keycloak:openid/hardcodedClaimProtocolMapper:HardcodedClaimProtocolMapper": Mapper(
-            admin, "oidc-hardcoded-claim-mapper", table.HARDCODED_CLAIM
+        "keycloak:index/realm:Realm": _Realm(admin),
+        "keycloak:openid/client:Client": _Client(admin),
+        "keycloak:openid/clientScope:ClientScope": _ClientScope(admin),
+        "keycloak:openid/hardcodedClaimProtocolMapper:HardcodedClaimProtocolMapper": _Mapper(
+            admin, table.HARDCODED_CLAIM
         ),
-        "keycloak:openid/userSessionNoteProtocolMapper:UserSessionNoteProtocolMapper": Mapper(
-            admin, "oidc-usersessionmodel-note-mapper", table.SESSION_NOTE
+        "keycloak:openid/userSessionNoteProtocolMapper:UserSessionNoteProtocolMapper": _Mapper(
+            admin, table.SESSION_NOTE
         ),
     }
 
