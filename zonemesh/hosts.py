@@ -2,6 +2,8 @@
 
 import ipaddress
 
+LOOPBACK = "127.0.0.1"
+
 
 def ip_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     """None for a name."""

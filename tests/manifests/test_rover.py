@@ -209,6 +209,11 @@ def test_later_stages_point_at_the_rover_too_and_name_a_wrong_zone_once():
     assert [(one.line, one.path) for one in caught.value.problems] == [(6, "spec.zone")]
 
 
+def test_a_bad_name_is_reported_once_and_where_it_is_written():
+    (problem,) = errors("", {FILE: dump(rover("Café", subscriptions=[{"basePath": "/a"}, {"basePath": "/b"}]))})
+    assert (problem.line, problem.path) == (4, "metadata.name")
+
+
 def test_what_is_not_deployed_is_named():
     documents = [
         rover(exposures=[{"type": "ai", "basePath": "/mcp"}], authorization=[{"role": "a"}]),

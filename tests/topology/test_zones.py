@@ -3,6 +3,7 @@ import pytest
 from tests import estates as e
 from tests.topology.scene import GONE, Scene, edit, issuers_of, upstream_of
 from zonemesh.manifests.contracts import contract_documents
+from zonemesh.topology.zones import is_own_route
 
 TEAM_API = {"name": "team-api", "path": "/team/api/v1", "url": "https://team.example.com/api/v1", "type": "TeamAPI"}
 PROXY = {"name": "health-proxy", "path": "/health", "url": "http://health.example.com/", "type": "Proxy"}
@@ -261,6 +262,14 @@ def test_managed_routes_live_on_the_default_api_preset():
     assert issuers_of(team) == {"https://idp.north.example.com/auth/realms/team-dev"}
     assert (proxy.spec.paths, upstream_of(proxy)) == (("/env1/health",), "http://health.example.com:80/")
     assert proxy.spec.pass_through and not issuers_of(proxy)
+
+
+@pytest.mark.parametrize("url", ["http://localhost/api", "http://localhost:8081/api/v1"])
+def test_a_managed_route_to_the_gateways_own_host_is_none_of_its_open_routes(url):
+    routes = north({"managedRoutes.routes": [TEAM_API | {"url": url}]}).build().routes("north")
+    own = {name for name, route in routes.items() if is_own_route(route)}
+    assert "north-standard--team-api" in routes.keys() - own
+    assert {"north-standard--zone-health", "north-standard--dev--certs"} <= own
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ lazy from rich.console import Console
 lazy from rich.live import Live
 lazy from rich.text import Text
 
-from zonemesh.cli.table import aligned
+from zonemesh.cli.commands import aligned
 from zonemesh.deploy.runs import Outcome, Runs
 
 

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from zonemesh import manifests as m
 from zonemesh.cli.commands.trace import show
-from zonemesh.cli.workspace import SANDBOX
 from zonemesh.deploy.secrets import Stores
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
 from zonemesh.review.evaluate import decode
 from zonemesh.review.trace import Leg, Tracer
-from zonemesh.sandbox import rehearsal
+from zonemesh.sandbox import SANDBOX, rehearsal
 from zonemesh.servers.http import Server, Token
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from zonemesh.sandbox import SANDBOX as SANDBOX
+from zonemesh.sandbox import SANDBOX
 lazy from zonemesh.deploy.cli import ORGANIZATION
 lazy from zonemesh.deploy.workspace import Workspace
 lazy from zonemesh.sandbox import rehearsal

@@ -267,14 +267,18 @@ class ZoneSpec(Checked):
         """Fill in the references that can have only one value, so that all that follows sees the long form."""
 
         def filled[T: Model](model: T, **only: str) -> T:
-            return model.model_copy(update={key: getattr(model, key) or value for key, value in only.items()})
+            return model.but(**{key: getattr(model, key) or value for key, value in only.items()})
 
         provider = {"identity_provider_ref": self.identity_providers[0].name}
         gateway = self.gateways[0].name if len(self.gateways) == 1 else ""
         self.__dict__.update(
-            gateways=tuple(one.model_copy(update={"admin": filled(one.admin, **provider)}) for one in self.gateways),
+            gateways=tuple(one.but(admin=filled(one.admin, **provider)) for one in self.gateways),
             presets=tuple(filled(one, gateway_ref=gateway, **provider) for one in self.presets),
         )
+
+    @property
+    def routes(self) -> tuple[ManagedRoute, ...]:
+        return self.managed_routes.routes if self.managed_routes else ()
 
     def features_of(self, preset: ZonePreset) -> frozenset[str]:
         """The features in effect on a preset."""
@@ -347,7 +351,7 @@ def _failover_token_url(zone: ZoneSpec) -> Faults:
 
 
 def _managed_routes(zone: ZoneSpec) -> Faults:
-    names = [route.name for route in zone.managed_routes.routes] if zone.managed_routes else []
+    names = [route.name for route in zone.routes]
     yield from repeated("managedRoutes.routes[{}].name", names)
     if "zone-health" in names:
         path = f"managedRoutes.routes[{names.index('zone-health')}].name"
@@ -414,7 +418,6 @@ class RemoteOrganization(Manifest):
 
     @model_validator(mode="after")
     def _fill_in(self) -> Self:
-        issuer = urlsplit(self.spec.issuer_url)
-        filled = {"id": self.spec.id or self.name, "url": self.spec.url or f"{issuer.scheme}://{issuer.netloc}"}
-        self.__dict__["spec"] = self.spec.model_copy(update=filled)
+        spec, issuer = self.spec, urlsplit(self.spec.issuer_url)
+        self.__dict__["spec"] = spec.but(id=spec.id or self.name, url=spec.url or f"{issuer.scheme}://{issuer.netloc}")
         return self

@@ -14,9 +14,9 @@ from zonemesh.manifests.base import (
     exactly_one,
     repeated,
 )
-from zonemesh.manifests.described import ApiDescription, Deprecated
 from zonemesh.manifests.event import ApprovalConfig, Visibility
 from zonemesh.manifests.gateway import (
+    M2M,
     Basic,
     ConsumeRouteSecurity,
     Limits,
@@ -27,7 +27,7 @@ from zonemesh.manifests.gateway import (
 )
 from zonemesh.manifests.keys import PublicKey
 from zonemesh.manifests.route import Audience, CircuitBreaker, ExternalIDP, RouteRateLimit, Transformation
-from zonemesh.manifests.scalars import Email, RoutePath, Team, Text, Url
+from zonemesh.manifests.scalars import Deprecated, Email, RoutePath, Team, Text, Url
 from zonemesh.manifests.secret import Secret
 from zonemesh.manifests.source import Location
 
@@ -218,6 +218,17 @@ class ApiSecurity(Model):
     """Left out, with a token that it signs."""
 
 
+class ApiDescription(Model):
+    """What an OpenAPI document says about an API."""
+
+    title: Text | None = None
+    """Shown by `zonemesh status`."""
+    version: Text | None = None
+    """Shown by `zonemesh status`."""
+    scopes: tuple[Text, ...] = ()
+    """The only scopes that the exposure and its subscribers may name."""
+
+
 class ApiExposureSpec(Checked):
     api_base_path: ApiBasePath
     """The API's path in every zone. A path has one exposure."""
@@ -239,6 +250,10 @@ class ApiExposureSpec(Checked):
     """The day on which it may end. Its subscribers are warned, and nothing is switched off."""
     described: ApiDescription | None = None
     """Filled in from the team's OpenAPI document of this base path. Without one, any scope may be named."""
+
+    @property
+    def m2m(self) -> ApiM2M | None:
+        return self.security.m2m if self.security else None
 
     def rules(self) -> Faults:
         zones = [zone.name for zone in self.traffic.failover.zones] if self.traffic.failover else []
@@ -306,8 +321,12 @@ class ApiSubscriptionSpec(Checked):
     organization: Text | None = None
     """Another control plane. That is not supported: nothing is deployed for such a subscription."""
 
+    @property
+    def m2m(self) -> M2M | None:
+        return self.security.m2m if self.security else None
+
     def rules(self) -> Faults:
-        if self.security and self.security.m2m and len(self.security.m2m.scopes) > 10:
+        if self.m2m and len(self.m2m.scopes) > 10:
             yield "security.m2m.scopes", "takes at most 10 entries", "remove some"
 
 

@@ -19,8 +19,9 @@ from zonemesh.manifests.source import Location, Source, path_of, team_of
 ENVIRONMENT_LABEL = "cp.ei.telekom.de/environment"
 APPLICATION_LABEL = "cp.ei.telekom.de/application"
 
-Faults = Iterator[tuple[str, str, str]]
+FieldFault = tuple[str, str, str]
 """The field's path from the model that yields it, what is wrong, and how to mend it."""
+Faults = Iterator[FieldFault]
 
 
 @lru_cache(maxsize=1024)
@@ -73,6 +74,10 @@ class Model(BaseModel):
             made.__setstate__(state | {"__pydantic_extra__": None, "__pydantic_private__": None})
             return made
 
+    def but(self, **changes: object) -> Self:
+        """A copy with some fields changed, unchecked."""
+        return self.model_copy(update=changes)
+
     def document(self) -> dict[str, Any]:
         """The JSON in manifest shape. Clear-text secrets are masked."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -85,7 +90,7 @@ def _defaults(model: type[Model]) -> dict[str, Any]:
 
 
 class Broken(ValueError):
-    def __init__(self, faults: list[tuple[str, str, str]]) -> None:
+    def __init__(self, faults: list[FieldFault]) -> None:
         self.faults = faults
         super().__init__("\n".join(f"{path}: {message}; {fix}" for path, message, fix in faults))
 
@@ -150,7 +155,7 @@ def map_secrets(value: Any, change: Callable[[Location, Secret], Secret], locati
         old = getattr(value, name)
         if old is not None and (new := map_secrets(old, change, (*location, key_of(name)))) is not old:
             changes[name] = new
-    return value.model_copy(update=changes) if changes else value
+    return value.but(**changes) if changes else value
 
 
 class ObjectRef(Model):
@@ -246,11 +251,10 @@ class Manifest(Checked):
         return iter(found)
 
     def with_spec(self, **changes: object) -> Self:
-        """A copy with some fields of its spec changed, unchecked."""
-        return self.model_copy(update={"spec": self.spec.model_copy(update=changes)})
+        return self.but(spec=self.spec.but(**changes))
 
     def with_secrets(self, change: Callable[[Secret], Secret]) -> Self:
-        return self.model_copy(update={"spec": map_secrets(self.spec, lambda _, secret: change(secret))})
+        return self.but(spec=map_secrets(self.spec, lambda _, secret: change(secret)))
 
     def _place(self, location: Location, secret: Secret) -> Secret:
         """Give a secret the path under which it is kept. `location` starts below `spec`."""

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one, repeated
-from zonemesh.manifests.described import Deprecated
 from zonemesh.manifests.scalars import (
     BaseUrl,
     CallbackUrl,
     ClientId,
     Count,
+    Deprecated,
     Identifier,
     JsonObject,
     Name,

@@ -18,10 +18,10 @@ from zonemesh.manifests.contracts import join, snapshot_of
 from zonemesh.manifests.documents import ADDITIONS, holds_manifests, manifests_of, ours
 from zonemesh.manifests.folder import Folder
 from zonemesh.manifests.includes import includes
+from zonemesh.manifests.organization import told_apart, with_addresses
 from zonemesh.manifests.own import Settings, ZoneReference
 from zonemesh.manifests.reader import decode, json_object, read, refusal
 from zonemesh.manifests.source import Outline, Source, team_of
-from zonemesh.manifests.teams import told_apart, with_addresses
 from zonemesh.manifests.values import LITERAL_KINDS, fill, values_of
 
 _HAS_VALUES = re.compile(rb"\$\0*\{")

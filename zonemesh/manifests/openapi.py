@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator
 
 from zonemesh.errors import Invalid, Problem
-from zonemesh.manifests.api import ApiExposure
+from zonemesh.manifests.api import ApiDescription, ApiExposure
 from zonemesh.manifests.base import Manifest
-from zonemesh.manifests.described import ApiDescription, Deprecated
 from zonemesh.manifests.reader import read
 from zonemesh.manifests.rover import EXPORTED, Document, Expanded
+from zonemesh.manifests.scalars import Deprecated
 from zonemesh.manifests.source import Source
 from zonemesh.manifests.values import escaped
 

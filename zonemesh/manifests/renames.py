@@ -2,20 +2,18 @@
 
 from dataclasses import replace
 
-from zonemesh.manifests.api import ApiExposure, Application
-from zonemesh.manifests.base import Manifest, Model, ObjectRef
+from zonemesh.manifests.api import ApiExposure, ApiRateLimit, Application
+from zonemesh.manifests.base import Manifest, ObjectRef
 from zonemesh.manifests.event import EventExposure
 from zonemesh.manifests.own import Approval, Decision, SettingsSpec
 
 
 def follow_renames(objects: tuple[Manifest, ...], settings: SettingsSpec) -> tuple[Manifest, ...]:
+    """An object that no rename touches stays the same object."""
     renames = _Renames(settings)
-    return tuple(map(renames.manifest, objects)) if renames.teams or renames.zones else objects
-
-
-def _with[M: Model](model: M, **changes: object) -> M:
-    changes = {name: value for name, value in changes.items() if value != getattr(model, name)}
-    return model.model_copy(update=changes) if changes else model
+    if not renames.teams and not renames.zones:
+        return objects
+    return tuple(one if (renamed := renames.manifest(one)) == one else renamed for one in objects)
 
 
 class _Renames:
@@ -28,34 +26,30 @@ class _Renames:
         if one.remote:  # its own Settings have been applied
             return one
         if isinstance(one, Approval):
-            return _with(one, spec=_with(one.spec, decisions=tuple(map(self.decision, one.spec.decisions))))
+            return one.with_spec(decisions=tuple(map(self.decision, one.spec.decisions)))
         if isinstance(one, Application) and (first := self.first.get(one.spec.team)):
-            path = f"applications/{first}--{one.name}/clientSecret"
-            return _with(one, spec=_with(one.spec, secret=replace(one.spec.secret, path=path)))
+            return one.with_spec(secret=replace(one.spec.secret, path=f"applications/{first}--{one.name}/clientSecret"))
         if isinstance(one, ApiExposure | EventExposure):
             trusted = tuple(self.teams.get(team, team) for team in one.spec.approval.trusted_teams)
-            one = _with(one, spec=_with(one.spec, approval=_with(one.spec.approval, trusted_teams=trusted)))
+            one = one.with_spec(approval=one.spec.approval.but(trusted_teams=trusted))
         if isinstance(one, EventExposure):
-            publishers = tuple(map(self.client, one.spec.additional_publisher_ids))
-            return _with(one, spec=_with(one.spec, additional_publisher_ids=publishers))
-        if (
-            isinstance(one, ApiExposure)
-            and (limit := one.spec.traffic.rate_limit)
-            and (each := limit.subscriber_rate_limit)
-        ):
-            overrides = tuple(
-                _with(override, subscriber=self.client(override.subscriber)) for override in each.overrides
-            )
-            limit = _with(limit, subscriber_rate_limit=_with(each, overrides=overrides))
-            return _with(one, spec=_with(one.spec, traffic=_with(one.spec.traffic, rate_limit=limit)))
+            return one.with_spec(additional_publisher_ids=tuple(map(self.client, one.spec.additional_publisher_ids)))
+        if isinstance(one, ApiExposure) and (limit := one.spec.traffic.rate_limit):
+            return one.with_spec(traffic=one.spec.traffic.but(rate_limit=self.limit(limit)))
         return one
 
+    def limit(self, limit: ApiRateLimit) -> ApiRateLimit:
+        if not (each := limit.subscriber_rate_limit):
+            return limit
+        overrides = tuple(one.but(subscriber=self.client(one.subscriber)) for one in each.overrides)
+        return limit.but(subscriber_rate_limit=each.but(overrides=overrides))
+
     def decision(self, decision: Decision) -> Decision:
-        zone = decision.spec.zone.name
-        spec = _with(decision.spec, zone=ObjectRef(name=self.zones[zone])) if zone in self.zones else decision.spec
-        spared = decision.spares and tuple(map(self.client, decision.spares))
-        return _with(
-            decision, spec=spec, client_id=decision.client_id and self.client(decision.client_id), spares=spared
+        zone, client_id, spares = decision.spec.zone.name, decision.client_id, decision.spares
+        return decision.but(
+            spec=decision.spec.but(zone=ObjectRef(name=self.zones[zone])) if zone in self.zones else decision.spec,
+            client_id=client_id and self.client(client_id),
+            spares=spares and tuple(map(self.client, spares)),
         )
 
     def client(self, client_id: str) -> str:

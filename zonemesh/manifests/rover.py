@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from zonemesh.errors import Problem
 from zonemesh.manifests.base import APPLICATION_LABEL
 from zonemesh.manifests.reader import json_object
-from zonemesh.manifests.scalars import JsonObject
+from zonemesh.manifests.scalars import OBJECT_NAME, OBJECT_NAME_IN_WORDS, JsonObject
 from zonemesh.manifests.shapes import Shape, Table, To, Unused, below, same
 from zonemesh.manifests.source import Source
 from zonemesh.manifests.spelling import suggest
@@ -198,6 +198,9 @@ def rover(document: Document, source: Source) -> Expanded:
         return
     if not isinstance(metadata, dict) or not _is_text(metadata.get("name")):
         yield source.error("metadata.name", "is required; add the application's name")
+        return
+    if not re.fullmatch(OBJECT_NAME, metadata["name"]):  # or each entry would be blamed for the name that it gets
+        yield source.error("metadata.name", f"must be {OBJECT_NAME_IN_WORDS}")
         return
     spec["team"] = source.team or str(metadata.get("namespace") or "").partition("--")[2]
     if not spec["team"]:

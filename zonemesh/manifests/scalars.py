@@ -5,6 +5,7 @@ import math
 import re
 import string
 from collections.abc import Callable
+from datetime import date
 from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import quote, unquote, urlsplit
@@ -34,12 +35,9 @@ ClientId = Annotated[Verbatim, unless_on_record(mistakes.one_client)]
 NAME, NAME_IN_WORDS = "[a-z0-9]+(-[a-z0-9]+)*", "lower-case letters and digits with single '-' between"
 LONGEST_NAME = 63
 Name = Annotated[str, matching(NAME, NAME_IN_WORDS, LONGEST_NAME)]
-ObjectName = Annotated[
-    str,
-    matching(
-        "[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "lower-case letters, digits, '-' and '.', with neither sign at an end", 253
-    ),
-]
+OBJECT_NAME = "[a-z0-9]([a-z0-9.-]*[a-z0-9])?"
+OBJECT_NAME_IN_WORDS = "lower-case letters, digits, '-' and '.', with neither sign at an end"
+ObjectName = Annotated[str, matching(OBJECT_NAME, OBJECT_NAME_IN_WORDS, 253)]
 Identifier = Annotated[str, matching("[A-Za-z0-9_][A-Za-z0-9_.@~-]*", "letters, digits and '_.@~-'", 255)]
 Team = Annotated[Identifier, Field(max_length=64)]
 Email = Annotated[str, matching(r"[^@\s<>]+@[^@\s<>]+", "an email address", 254)]
@@ -249,6 +247,18 @@ def _positive(duration: Duration) -> Duration:
 
 
 Period = Annotated[Duration, AfterValidator(_positive)]
+
+
+def _day(text: str) -> str:
+    try:
+        return "true" if text.lower() == "true" else date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise ValueError("must be a date such as 2030-01-31, or true while there is none") from None
+
+
+Deprecated = Annotated[
+    str, AfterValidator(_day), WithJsonSchema({"type": ["string", "boolean"], "title": "date, or true"})
+]
 
 
 class Unquoted(str):

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import json
+import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -160,7 +161,7 @@ def _table(model: dict[str, Any]) -> str:
     for key, field in sorted(model["properties"].items(), key=lambda item: item[0] not in model.get("required", ())):
         name = f"**`{key}`**" if key in model.get("required", ()) else f"`{key}`"
         default = f"`{json.dumps(field['default']).replace(chr(34), '')}`" if "default" in field else ""
-        cells = (name, "; ".join(_type(field)), default, field["description"])
+        cells = (name, "; ".join(_type(field)), default, " ".join(field["description"].split()))
         rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
     return "\n".join(rows)
 
@@ -174,8 +175,12 @@ def _type(field: dict[str, Any]) -> Iterator[str]:
         yield ", ".join(f"`{value}`" for value in field.get("enum") or [field["const"]])
     elif "items" in field:
         yield f"list, each {', '.join(_type(field['items']))}"
+    elif keys := field.get("propertyNames", {}).get("enum"):
+        yield "map with the keys " + ", ".join(f"`{key}`" for key in keys)
+    elif isinstance(values := next(iter(field.get("patternProperties", {}).values()), None), dict):
+        yield f"map, whose values are a {', '.join(_type(values))}"
     else:
-        words = PATTERNS.get(field.get("pattern", ""), "").replace("'", "`")
+        words = re.sub(r"\$<.*>", r"'\g<0>'", PATTERNS.get(field.get("pattern", ""), "")).replace("'", "`")
         yield field.get("title") or words or field.get("type", "any")
     yield from (text.format(field[key]) for key, text in _BOUNDS.items() if field.get(key, 2**31) < 2**31 - 1)
 

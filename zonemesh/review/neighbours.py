@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.errors import Invalid, Problem
 from zonemesh.manifests.folder import Folder
+from zonemesh.topology.addresses import server_of
 
 
 def shared_kongs(folder: Path, ours: m.Manifests) -> Iterator[Problem]:
@@ -43,6 +43,6 @@ def _kongs(manifests: m.Manifests) -> Iterator[tuple[m.Manifest, str, str]]:
 
 
 def _server(url: str) -> object:
-    parts = urlsplit(url)
-    port = parts.port if parts.port not in (80, 443) else None
-    return (parts.hostname or "").removesuffix("."), port, parts.path.rstrip("/")
+    """One Kong tends to answer on the usual ports of both http and https."""
+    host, port, path = server_of(url)
+    return host, 443 if port == 80 else port, path

@@ -13,11 +13,7 @@ def concerns(base: Estate, head: Estate) -> Iterator[Concern]:
     heirs, moved = {}, set()
     for old, new in _successors(base, head):
         heirs[old.client_id] = new.client_id
-        if (old.client_id, old.spec.zone.name, old.spec.secret.path) != (
-            new.client_id,
-            new.spec.zone.name,
-            new.spec.secret.path,
-        ):
+        if len({(one.client_id, one.spec.zone.name, one.spec.secret.path) for one in (old, new)}) > 1:
             moved.add(new.client_id)
             yield _moved(old, new, head.manifests.settings.layout == "perZone")
     shared = {*map(id, base.topology.requests)} & {*map(id, head.topology.requests)}

@@ -13,13 +13,16 @@ from zonemesh.errors import Problem
 _LONGEST = 400
 
 
+def printable(text: str) -> str:
+    """With line breaks, terminal escapes and marks that reorder text spelt out."""
+    return text if text.isprintable() else "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
+
+
 def quoted(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if len(text) > _LONGEST:
         text = f"{text[: _LONGEST // 2]}…{text[-_LONGEST // 2 :]}"
-    if not text.isprintable():  # line breaks, terminal escapes and marks that reorder text
-        text = "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
-    return "`" + (text.replace("`", r"\x60") or '""') + "`"
+    return "`" + (printable(text).replace("`", r"\x60") or '""') + "`"
 
 
 def plain(line: str) -> str:

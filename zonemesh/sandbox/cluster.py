@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from zonemesh.errors import Failure
+from zonemesh.hosts import LOOPBACK
 from zonemesh.sandbox import tools
-from zonemesh.sandbox.processes import LOOPBACK, Daemon, free_port, free_url, listens
+from zonemesh.sandbox.processes import Daemon, free_port, free_url, listens
 from zonemesh.servers import http
 
 

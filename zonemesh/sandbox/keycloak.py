@@ -14,8 +14,9 @@ from urllib.parse import urlsplit
 lazy import tarfile
 
 from zonemesh.errors import Failure
+from zonemesh.hosts import LOOPBACK
 from zonemesh.sandbox import tools
-from zonemesh.sandbox.processes import LOOPBACK, Daemon, free_url, listens, port_of, temporary
+from zonemesh.sandbox.processes import Daemon, free_url, listens, port_of, temporary
 from zonemesh.servers import http
 
 VERSION = "26.7.3"

@@ -16,9 +16,10 @@ from filelock import FileLock, Timeout
 from zonemesh import entities, manifests, topology
 from zonemesh.deploy.workspace import project_of
 from zonemesh.errors import Failure
+from zonemesh.hosts import LOOPBACK
 from zonemesh.sandbox import cluster, keycloak, place, processes, project, rehearsal, stand_ins
 from zonemesh.sandbox.needs import Needs
-from zonemesh.sandbox.processes import LOOPBACK, Daemon, free_port, free_url, listens, port_of
+from zonemesh.sandbox.processes import Daemon, free_port, free_url, listens, port_of
 from zonemesh.sandbox.relocation import Addresses
 from zonemesh.sandbox.tools import say
 lazy from zonemesh.deploy.runs import deploy

@@ -17,8 +17,8 @@ from urllib.parse import urlsplit
 import psutil
 
 from zonemesh.errors import Failure
+from zonemesh.hosts import LOOPBACK
 
-LOOPBACK = "127.0.0.1"
 _PATIENCE = 600
 # The shell records the ID in a session of its own, so no interruption of ours leaves a server unrecorded.
 _LAUNCH = '"$@" >> log 2>&1 & echo $! > pid'

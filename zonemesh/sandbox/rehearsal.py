@@ -32,5 +32,5 @@ def _surroundings(home: Path) -> Surroundings:
     return Surroundings(
         addresses.relocate,
         lambda secret: addresses.value_of(secret) if secret.reference else None,
-        lambda gateway, host: f"http://{host}:{addresses.fronts.get(gateway, 1)}",
+        lambda gateway, host: f"http://{host}:{addresses.front(gateway)}",
     )

@@ -6,12 +6,10 @@ import re
 import secrets
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from pydantic import BaseModel
-
 from zonemesh import manifests as m
+from zonemesh.hosts import LOOPBACK
 from zonemesh.manifests.scalars import Duration
 
 ADDRESSES = "addresses.json"
@@ -22,10 +20,6 @@ _GIVEN = "$<env:SANDBOX>"
 _DEAD_PORT = 1
 
 
-def _with[M: BaseModel](model: M, **changes: Any) -> M:
-    return model.model_copy(update=changes)
-
-
 def _local(hostname: str) -> str:
     """Every name under `localhost` is loopback. A name that ends in a wildcard can only be matched, never called."""
     return hostname if f".{hostname}".endswith((".localhost", "*")) else f"{hostname.replace(':', '-')}.localhost"
@@ -33,7 +27,7 @@ def _local(hostname: str) -> str:
 
 def _hops[U: m.Upstreams](gateways: tuple[U, ...]) -> tuple[U, ...]:
     """They follow the hostnames of the routes that they lead to."""
-    return tuple(_with(one, hostname=_local(one.hostname)) for one in gateways)
+    return tuple(one.but(hostname=_local(one.hostname)) for one in gateways)
 
 
 def _given(secret: m.Secret) -> m.Secret:
@@ -42,7 +36,7 @@ def _given(secret: m.Secret) -> m.Secret:
 
 def _with_password(redis: m.Redis | None) -> m.Redis | None:
     unknown = redis and redis.password.form in ("empty", "rotate")
-    return _with(redis, password=_given(redis.password)) if redis and unknown else redis
+    return redis.but(password=_given(redis.password)) if redis and unknown else redis
 
 
 @dataclass
@@ -83,6 +77,9 @@ class Addresses:
     def keycloak(self, zone: str) -> str:
         return self.keycloaks.get(zone) or f"{_dead('keycloak', zone)}/auth"
 
+    def front(self, gateway: str) -> int:
+        return self.fronts.get(gateway, _DEAD_PORT)
+
     def gateway_issuer(self, gateway: str) -> str:
         return f"{self.keycloak(GATEWAYS)}/realms/gateway-{gateway}"
 
@@ -93,11 +90,11 @@ class Addresses:
             for zone in manifests.of(m.Zone)
             for provider in zone.spec.identity_providers
             for host in (provider.issuer_hostname, urlsplit(provider.admin.url or "").hostname)
-            if host and host != "127.0.0.1"
+            if host and host != LOOPBACK
         }
         for zone in manifests.of(m.Zone):  # A gateway is an issuer too.
             for preset in zone.spec.presets:
-                port = self.fronts.get(f"{zone.name}-{preset.gateway_ref}", _DEAD_PORT)
+                port = self.front(f"{zone.name}-{preset.gateway_ref}")
                 issuers = {url.hostname: f"http://{_local(url.hostname)}:{port}" for url in preset.urls} | issuers
         objects = [self._moved(manifest, issuers) for manifest in manifests.all]
         if not self.settle and not manifests.of(m.Settings):
@@ -107,50 +104,42 @@ class Addresses:
     def _moved(self, manifest: m.Manifest, issuers: dict[str, str]) -> m.Manifest:
         match manifest:
             case m.Zone():
-                return _with(manifest, spec=self._zone(manifest.name, manifest.spec))
+                return manifest.but(spec=self._zone(manifest.name, manifest.spec))
             case m.Gateway(name=name, spec=gateway):
                 url, secret = self._kong(name), _given(gateway.admin.client_secret)
-                admin = _with(gateway.admin, url=url, issuer_url=self.gateway_issuer(name), client_secret=secret)
-                return _with(manifest, spec=_with(gateway, admin=admin, redis=_with_password(gateway.redis)))
+                admin = gateway.admin.but(url=url, issuer_url=self.gateway_issuer(name), client_secret=secret)
+                return manifest.with_spec(admin=admin, redis=_with_password(gateway.redis))
             case m.EventConfig(spec=config) if config.local:
                 url = self.horizons.get(config.zone.name) or _dead("horizon", config.zone.name)
-                local = _with(config.local, admin=_with(config.local.admin, url=url))
-                return _with(manifest, spec=_with(config, local=local))
+                return manifest.with_spec(local=config.local.but(admin=config.local.admin.but(url=url)))
             case m.Route(spec=route):
                 if security := route.security:
                     trusted = tuple(_issuer(issuer, issuers) for issuer in security.trusted_issuers)
-                    security = _with(security, trusted_issuers=trusted)
+                    security = security.but(trusted_issuers=trusted)
                 if route.type != "primary" and not route.pass_through:
-                    route = _with(route, backend=_with(route.backend, upstreams=_hops(route.backend.upstreams)))
+                    route = route.but(backend=route.backend.but(upstreams=_hops(route.backend.upstreams)))
                 if route.type == "proxy" and (failover := route.traffic.failover):
-                    failover = _with(failover, targets=_hops(failover.targets))
-                    route = _with(route, traffic=_with(route.traffic, failover=failover))
+                    failover = failover.but(targets=_hops(failover.targets))
+                    route = route.but(traffic=route.traffic.but(failover=failover))
                 hostnames = tuple(map(_local, route.hostnames))
-                return _with(manifest, spec=_with(route, hostnames=hostnames, security=security))
-            case m.Settings(spec=settings):
-                settle_time = settings.settle_time if self.settle else Duration("0s")
-                return _with(manifest, spec=_with(settings, settle_time=settle_time))
+                return manifest.but(spec=route.but(hostnames=hostnames, security=security))
+            case m.Settings() if not self.settle:
+                return manifest.with_spec(settle_time=Duration("0s"))
         return manifest
 
     def _zone(self, zone: str, spec: m.ZoneSpec) -> m.ZoneSpec:
         login = {"url": f"{self.keycloak(zone)}/admin/realms", "client_id": "admin-cli", "user_name": "admin"}
-        providers = tuple(
-            _with(
-                p,
-                issuer_hostname=None,
-                token_url=None,
-                admin=_with(p.admin, password=_given(p.admin.password), **login),
-            )
-            for p in spec.identity_providers
-        )
-        gateways = tuple(_with(g, admin=_with(g.admin, url=self._kong(f"{zone}-{g.name}"))) for g in spec.gateways)
-        presets = tuple(self._preset(p, self.fronts.get(f"{zone}-{p.gateway_ref}", _DEAD_PORT)) for p in spec.presets)
+        (provider,) = spec.identity_providers
+        admin = provider.admin.but(password=_given(provider.admin.password), **login)
+        providers = (provider.but(issuer_hostname=None, token_url=None, admin=admin),)
+        gateways = tuple(g.but(admin=g.admin.but(url=self._kong(f"{zone}-{g.name}"))) for g in spec.gateways)
+        presets = tuple(self._preset(p, self.front(f"{zone}-{p.gateway_ref}")) for p in spec.presets)
         redis = _with_password(spec.redis)
-        return _with(spec, identity_providers=providers, gateways=gateways, presets=presets, redis=redis)
+        return spec.but(identity_providers=providers, gateways=gateways, presets=presets, redis=redis)
 
     def _preset(self, preset: m.ZonePreset, port: int) -> m.ZonePreset:
-        urls = tuple(_with(url, scheme="http", hostname=_local(url.hostname), port=port) for url in preset.urls)
-        return _with(preset, urls=urls, token_url=None)
+        urls = tuple(url.but(scheme="http", hostname=_local(url.hostname), port=port) for url in preset.urls)
+        return preset.but(urls=urls, token_url=None)
 
     def _kong(self, gateway: str) -> str:
         return self.kongs.get(gateway) or _dead("kong", gateway)
@@ -158,7 +147,7 @@ class Addresses:
 
 def _dead(kind: str, name: str) -> str:
     """The path shows in the error of whoever calls it."""
-    return f"http://127.0.0.1:{_DEAD_PORT}/run-sandbox-up-again/{kind}-{name}"
+    return f"http://{LOOPBACK}:{_DEAD_PORT}/run-sandbox-up-again/{kind}-{name}"
 
 
 def _issuer(url: str, keycloaks: dict[str, str]) -> str:

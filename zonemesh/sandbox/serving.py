@@ -19,7 +19,7 @@ from urllib.parse import parse_qsl, urlsplit
 import jwt
 
 from zonemesh.errors import Failure
-from zonemesh.hosts import is_loopback
+from zonemesh.hosts import LOOPBACK, is_loopback
 from zonemesh.servers.http import Server
 
 type Admit = Callable[[Mapping[str, str]], bool]
@@ -110,7 +110,7 @@ class Listener(ThreadingTCPServer):
     request_queue_size = 512
 
     def __init__(self, port: int, answer: Callable[[Request], Reply]) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
+        super().__init__((LOOPBACK, port), _Handler)
         self.port = self.server_address[1]
         self.answer = answer
         self.connections: set[socket.socket] = set()
@@ -173,7 +173,7 @@ class StandIn:
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}{self.base}"
+        return f"http://{LOOPBACK}:{self.port}{self.base}"
 
     def start(self, port: int = 0) -> Self:
         self.port = self._listen(port or self.port, self._answer)

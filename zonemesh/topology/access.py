@@ -39,10 +39,7 @@ class Judgement[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)](NamedTuple)
         if self.approval:
             namespace = self.approval.metadata.namespace or draft.environment
             fields["approval"] = {"name": self.approval.name, "namespace": namespace}
-        if self.blocked:
-            draft.block(use.subscription, use.zone.name, fields, self.blocked, use.requestor)
-        else:
-            draft.report(use.subscription, use.zone.name, fields, use.requestor)
+        draft.report(use.subscription, use.zone.name, fields, use.requestor, self.blocked)
 
 
 def make_offer(draft: Draft, exposure: m.AnyExposure, path: str, provider: m.ObjectRef) -> Offer | None:
@@ -157,13 +154,13 @@ class Gate[S: (m.EventSubscriptionSpec, m.ApiSubscriptionSpec)]:
         """The provider writes the record, and must not pick the secrets that it is sent. So the declared ones count."""
         if not isinstance(recorded, m.ApiSubscriptionSpec):
             return recorded
-        old, new = (spec.security and spec.security.m2m for spec in (recorded, use.spec))
+        old, new = recorded.m2m, use.spec.m2m
         if not old or not (old.client or old.basic):
             return recorded
         if not new or not self._same_provider(recorded, use.spec):
             return None
-        security = m.ConsumeRouteSecurity.model_construct(m2m=new.model_copy(update={"scopes": old.scopes}))
-        return recorded.model_copy(update={"security": security})
+        security = m.ConsumeRouteSecurity.model_construct(m2m=new.but(scopes=old.scopes))
+        return recorded.but(security=security)
 
     def _same_provider(self, recorded: S, declared: S) -> bool:
         old, new = (self.offers.get(resource_of(spec)) for spec in (recorded, declared))

@@ -93,10 +93,7 @@ class Api:
             "proxyRoutes": [self._proxy(zone) for zone in self.senders if zone.name not in standbys],
             "failoverRoutes": [self._secondary(zone, everyone, m2m) for zone in self.standbys],
         }
-        if self.left_out:
-            self.draft.block(self.exposure, self.home.name, fields, self.left_out, self.offer.provider)
-        else:
-            self.draft.report(self.exposure, self.home.name, fields, self.offer.provider)
+        self.draft.report(self.exposure, self.home.name, fields, self.offer.provider, self.left_out)
         self._warn_of_what_secondaries_lack()
 
     def _admit(self, use: ApiUse) -> None:
@@ -115,7 +112,7 @@ class Api:
             )
 
     def _m2m(self) -> m.RouteM2M | None:
-        if not (m2m := self.spec.security and self.spec.security.m2m):
+        if not (m2m := self.spec.m2m):
             return None
         claims: tuple[m.Claims, ...] = ()
         if m2m.claims:

@@ -59,12 +59,9 @@ def _exposure_faults(draft: Draft, exposure: m.ApiExposure) -> Faults:
         yield from draft.target_faults(exposure, f"spec.upstreams[{index}].url", upstream.url)
     home = draft.zones.get(spec.zone.name)
     if home and not draft.can_limit(home) and spec.traffic.rate_limit and not spec.traffic.rate_limit.provider:
-        yield (
-            "spec.traffic.rateLimit",
-            f"a rate limit needs Redis, and zone {home.name} has none",
-            "configure redis there",
-        )
-    if provider := spec.security and spec.security.m2m and spec.security.m2m.external_idp:
+        message = f"a rate limit needs Redis, and zone {home.name} has none"
+        yield "spec.traffic.rateLimit", message, "configure redis there"
+    if provider := spec.m2m and spec.m2m.external_idp:
         at = "spec.security.m2m.externalIDP.tokenEndpoint"
         draft.check_encrypted(exposure, at, provider.token_endpoint)
         yield from draft.target_faults(exposure, at, provider.token_endpoint)
@@ -105,7 +102,7 @@ def _absence(offers: dict[str, Offer], use: ApiUse) -> Blocked | None:
 
 
 def _obstacle(draft: Draft, use: ApiUse, offer: Offer) -> Blocked | None:
-    m2m = use.spec.security and use.spec.security.m2m
+    m2m = use.spec.m2m
     if m2m and (m2m.client or m2m.basic) and not draft.together(use.zone.name, offer.zone.name):
         message = f"zone {offer.zone.name} would need these credentials, and no secret crosses a ZoneReference"
         return Blocked("PreconditionNotMet", "spec.security.m2m", message, "remove them, so that the provider's apply")

@@ -44,15 +44,14 @@ def _application(
         "consumers": consumers,
         "tokenUrl": ((spec.failover.enabled and home.failover) or home.api).links.token_url,
     }
+    why = None
     if spec.failover.enabled and len(zones) == 1:
         message = f"it lives only in {home.name}, since no other zone of its repository has a failover preset"
         if others:
             message += f" and its secret cannot cross a ZoneReference to {others[0].name}"
         fix = "enable ConsumerFailover on another zone's API preset, or switch failover off"
         why = Blocked("PreconditionNotMet", "spec.failover.enabled", message, fix)
-        draft.block(application, home.name, fields, why, application)
-    else:
-        draft.report(application, home.name, fields, application)
+    draft.report(application, home.name, fields, application, why)
 
 
 def _shared_secret(draft: Draft, secret: m.Secret) -> Faults:

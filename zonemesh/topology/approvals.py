@@ -45,8 +45,7 @@ def terms_of(spec: m.SubscriptionSpec) -> AgreedTerms:
     if isinstance(spec, m.EventSubscriptionSpec):
         scopes, delivery = tuple(sorted(spec.scopes)), spec.delivery
         return AgreedTerms(spec.event_type, spec.zone.name, scopes, delivery.type, delivery.callback)
-    m2m = spec.security and spec.security.m2m
-    return AgreedTerms(spec.api_base_path, spec.zone.name, tuple(sorted(set(m2m.scopes))) if m2m else ())
+    return AgreedTerms(spec.api_base_path, spec.zone.name, tuple(sorted(set(spec.m2m.scopes))) if spec.m2m else ())
 
 
 @dataclass(frozen=True, slots=True, eq=False)

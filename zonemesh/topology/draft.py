@@ -144,20 +144,21 @@ class Draft:
         return {"name": name, "namespace": self.zones[zone].namespace}
 
     def report(
-        self, one: m.Manifest, zone: str | None, fields: dict[str, Any], application: m.Application | None = None
-    ) -> None:
-        self.statuses.append(Status(one, zone, _filled(fields), application=application))
-
-    def block(
         self,
         one: m.Manifest,
         zone: str | None,
         fields: dict[str, Any],
-        why: Blocked,
         application: m.Application | None = None,
+        blocked: Blocked | None = None,
     ) -> None:
-        self.statuses.append(Status(one, zone, _filled(fields), False, why.reason, why.message, why.fix, application))
-        self.warn(one, why.path, f"{why.reason}: {why.message}", why.fix)
+        """Give an object its status, of the fields that are set."""
+        fields = {key: value for key, value in fields.items() if value or value is False}
+        if not blocked:
+            self.statuses.append(Status(one, zone, fields, application=application))
+            return
+        reason, path, message, fix = blocked
+        self.statuses.append(Status(one, zone, fields, False, reason, message, fix, application))
+        self.warn(one, path, f"{reason}: {message}", fix)
 
     def add_route(
         self,
@@ -230,10 +231,6 @@ class Draft:
         for fault in faults:
             self.error(one, *fault)
         return len(self.problems) > before
-
-
-def _filled(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value or value is False}
 
 
 @lru_cache(maxsize=4096)

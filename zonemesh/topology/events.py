@@ -91,7 +91,7 @@ class _Events:
         else:
             self.served[name] = event_type
             return
-        draft.block(exposure, zone, {"active": False}, why, offer.provider)
+        draft.report(exposure, zone, {"active": False}, offer.provider, why)
 
     def _check_can_call(self, one: m.Manifest, path: str, application: m.Application) -> None:
         for fault in can_call(path, application):

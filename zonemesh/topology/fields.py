@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 lazy from difflib import get_close_matches
 
-Fault = tuple[str, str, str]
 CONDITION = re.compile(r"@((?:\.\w+)+) ?(==|!=|<=|>=|<|>) ?('[\w .:-]*'|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|true|false)")
 _STEP = re.compile(
     rf"""\.\.(?P<deep>[\w-]+)
@@ -24,10 +23,6 @@ _STEP = re.compile(
 
 class BadFilter(Exception):
     """What is wrong with a part of a filter, and how to mend it."""
-
-    def at(self, path: str) -> Fault:
-        message, fix = self.args
-        return path, message, fix
 
 
 class PathStep(NamedTuple):

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from zonemesh import manifests as m
+from zonemesh.manifests.base import FieldFault
 from zonemesh.topology import expressions, fields, patterns
 from zonemesh.topology.expressions import LONG, MOST_OPERATORS, ORDERS, Node, compare, joined, size
-from zonemesh.topology.fields import BadFilter, Fault, PathStep
+from zonemesh.topology.fields import BadFilter, PathStep
 
 
 class Filter:
@@ -19,10 +20,10 @@ class Filter:
 
     def __init__(self, trigger: m.Trigger, path: str, schema: Any) -> None:
         self._schema = schema
-        self.faults: list[Fault] = []
-        self.misfits: list[Fault] = []
+        self.faults: list[FieldFault] = []
+        self.misfits: list[FieldFault] = []
         """The paths of its response filter that the schema rules out."""
-        self.doubts: list[Fault] = []
+        self.doubts: list[FieldFault] = []
         self.mode = trigger.response_filter.mode if trigger.response_filter else "Include"
         self.paths: list[str] = []
         self.attributes: dict[str, str] = {}
@@ -40,7 +41,8 @@ class Filter:
         try:
             yield
         except BadFilter as refused:
-            self.faults.append(refused.at(path))
+            message, fix = refused.args
+            self.faults.append((path, message, fix))
 
     def _respond(self, response: m.ResponseFilter, path: str) -> None:
         if response.mode == "Include" and not response.paths:
@@ -135,8 +137,8 @@ class Told(NamedTuple):
     """What Horizon is told for some filters that apply as one."""
 
     trigger: Node
-    faults: Sequence[Fault] = ()
-    doubts: Sequence[Fault] = ()
+    faults: Sequence[FieldFault] = ()
+    doubts: Sequence[FieldFault] = ()
 
 
 def told(filters: Sequence[Filter], path: str, as_scopes: bool) -> Told:

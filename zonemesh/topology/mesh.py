@@ -99,7 +99,7 @@ def derive(draft: Draft) -> Members:
         if member.name not in mesh:
             message = f"zone {member.backend} has no local EventConfig that is known here"
             why = Blocked("PreconditionNotMet", "spec.proxy.targetZone", message, "deploy that zone with one first")
-            draft.block(member.config, member.name, fields, why)
+            draft.report(member.config, member.name, fields, blocked=why)
             continue
         _check_environment(draft, member, mesh[member.backend])
         peers = [peer for peer in mesh.values() if peer is not member]

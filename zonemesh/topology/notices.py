@@ -25,13 +25,13 @@ def derive(draft: Draft) -> None:
             path = "spec.apiBasePath" if isinstance(one, m.ApiSubscription) else "spec.eventType"
             draft.warn(one, path, words, "ask its provider what replaces it")
     for exposure in draft.manifests.of(m.ApiExposure):
-        if m2m := exposure.spec.security and exposure.spec.security.m2m:
+        if m2m := exposure.spec.m2m:
             draft.refuse(exposure, _unknown_scopes(exposure.spec, () if m2m.external_idp else m2m.scopes))
 
 
 def unknown_scope(spec: m.ApiSubscriptionSpec, offer: Offer) -> Blocked | None:
     """It only blocks, or a provider could make a subscriber's folder invalid."""
-    scopes = spec.security.m2m.scopes if spec.security and spec.security.m2m else ()
+    scopes = spec.m2m.scopes if spec.m2m else ()
     faults = _unknown_scopes(cast(m.ApiExposureSpec, offer.exposure.spec), scopes)
     return next((Blocked("AccessDenied", *fault) for fault in faults), None)
 

@@ -63,12 +63,8 @@ def _intruders(outer: Claim, inner: Claim) -> list[Claim]:
     is_path = inner.key[0] == "path"
     if not (outer.owns and inner.owns):
         return [claim for claim in (outer, inner) if not claim.owns and (outer.owns or inner.owns) and claim.one.team]
-    if (
-        is_path
-        and isinstance(outer.one, m.ApiExposure)
-        and isinstance(inner.one, m.ApiExposure)
-        and outer.text == inner.text
-    ):
+    are_apis = isinstance(outer.one, m.ApiExposure) and isinstance(inner.one, m.ApiExposure)
+    if is_path and are_apis and outer.text == inner.text:
         return []  # they clash as routes
     # The longest path wins, except that Kong prefers any route with a hostname to one without.
     loses_calls = isinstance(inner.one, m.Route) and not inner.one.spec.hostnames
@@ -141,7 +137,7 @@ _AUDIENCE = "spec.security.m2m.claims.aud.value"
 
 
 def _audience(exposure: m.ApiExposure) -> str | None:
-    m2m = exposure.spec.security and exposure.spec.security.m2m
+    m2m = exposure.spec.m2m
     return m2m.claims.aud.value if m2m and m2m.claims else None
 
 
@@ -153,9 +149,8 @@ def _of_teams(draft: Draft) -> Iterator[Claim]:
     gateways = {url.hostname for zone in draft.zones.values() for preset in zone.presets for url in preset.spec.urls}
     for one in draft.manifests.of(m.ApiExposure):
         team, path = team_of(one, one.provider), one.spec.api_base_path
-        yield Claim(
-            path_key(path), f"{team} in zone {one.remote}" if one.remote else team, one, "spec.apiBasePath", path
-        )
+        owner = f"{team} in zone {one.remote}" if one.remote else team
+        yield Claim(path_key(path), owner, one, "spec.apiBasePath", path)
         for index, upstream in enumerate(one.spec.upstreams):
             yield Claim(backend_key(upstream.url), team, one, f"spec.upstreams[{index}].url", upstream.url)
         if (audience := _audience(one)) and team not in draft.territory.given_to(audience_key(audience)):
@@ -166,14 +161,11 @@ def _of_teams(draft: Draft) -> Iterator[Claim]:
                     yield Claim(key, team, one, _AUDIENCE, audience, owns=False)
     for use in draft.manifests.of(m.EventSubscription):
         if callback := use.spec.delivery.callback:
-            yield Claim(
-                backend_key(callback), team_of(use, use.spec.requestor), use, "spec.delivery.callback", callback
-            )
+            team = team_of(use, use.spec.requestor)
+            yield Claim(backend_key(callback), team, use, "spec.delivery.callback", callback)
     types = [(one, "spec.type", one.spec.type) for one in draft.manifests.of(m.EventType)]
-    for typed, at, name in (
-        *types,
-        *((o, "spec.eventType", o.spec.event_type) for o in draft.manifests.of(m.EventExposure)),
-    ):
+    exposed = [(one, "spec.eventType", one.spec.event_type) for one in draft.manifests.of(m.EventExposure)]
+    for typed, at, name in *types, *exposed:
         if typed.team and draft.territory.kept_for(event_key(name), typed.team):  # equal types clash by themselves
             yield Claim(event_key(name), typed.team, typed, at, name)
 
@@ -194,11 +186,10 @@ def _of_platform(draft: Draft) -> Iterator[Claim]:
         bases = {url.base_path.rstrip("/") for url in urls}
         for path in {inner[len(outer) :] for inner in bases for outer in bases if inner.startswith(f"{outer}/")}:
             yield Claim(path_key(path), None, zone.origin, "", path)  # below it lies every other API
-        for route in zone.origin.spec.managed_routes.routes if zone.origin.spec.managed_routes else ():
+        for route in zone.origin.spec.routes:
             yield Claim(backend_key(route.url), None, zone.origin, "", route.url)
-    for one, gateway in [(g.origin, g.spec) for g in draft.gateways.values()] + [
-        (g, g.spec) for g in draft.manifests.of(m.Gateway)
-    ]:
+    gateways = [(one.origin, one.spec) for one in draft.gateways.values()]
+    for one, gateway in *gateways, *((one, one.spec) for one in draft.manifests.of(m.Gateway)):
         servers += [(one, gateway.admin.url), (one, gateway.admin.issuer_url)]
         servers += [(one, _url(gateway.redis.host, gateway.redis.port))] if gateway.redis else []
     for config in draft.manifests.of(m.EventConfig):
@@ -243,14 +234,14 @@ def _check_token_endpoints(draft: Draft) -> None:
     endpoints = {}
     logins: list[tuple[m.Manifest, str, str, m.ExternalIDP | m.M2M]] = []
     for one in draft.manifests.of(m.ApiExposure):
-        if idp := one.spec.security and one.spec.security.m2m and one.spec.security.m2m.external_idp:
+        if idp := one.spec.m2m and one.spec.m2m.external_idp:
             url = endpoints[one.spec.api_base_path] = idp.token_endpoint
             logins.append((one, "spec.security.m2m.externalIDP", url, idp))
             if one.team and (whose := _server_of_another(draft.territory, url, one.team)):
                 fix = "name your identity provider, or ask the platform team to share it in Settings, under backends"
                 draft.error(one, "spec.security.m2m.externalIDP.tokenEndpoint", f"{url} belongs to {whose}", fix)
     for use in draft.manifests.of(m.ApiSubscription) if endpoints else ():
-        if (m2m := use.spec.security and use.spec.security.m2m) and use.spec.api_base_path in endpoints:
+        if (m2m := use.spec.m2m) and use.spec.api_base_path in endpoints:
             logins.append((use, "spec.security.m2m", endpoints[use.spec.api_base_path], m2m))
     for holder, path, url, login in logins:
         keyed = login.client.client_id if login.client and login.client.client_key.written else None

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from zonemesh import manifests as m
+from zonemesh.manifests.base import FieldFault
 from zonemesh.topology.draft import Blocked, Draft
 from zonemesh.topology.expressions import Node
-from zonemesh.topology.fields import Fault
 from zonemesh.topology.filters import Filter, Told, told
 
 
@@ -30,7 +30,7 @@ class Topic:
             if not faults:
                 self._scopes[scope.name] = one
 
-    def _report(self, one: m.Manifest, faults: Iterable[Fault], doubts: Iterable[Fault]) -> None:
+    def _report(self, one: m.Manifest, faults: Iterable[FieldFault], doubts: Iterable[FieldFault]) -> None:
         if not one.remote:
             self._draft.problems += [replace(one.error(*fault), confined=True) for fault in faults]
             self._draft.problems += [one.warning(*doubt) for doubt in doubts]
@@ -74,7 +74,7 @@ class Topic:
         return fields | {"trigger": self._own(spec.trigger)[1].trigger} if spec.trigger else fields
 
 
-def _side_effects(filters: list[Filter]) -> Iterator[Fault]:
+def _side_effects(filters: list[Filter]) -> Iterator[FieldFault]:
     """Horizon takes one selection and one list of paths for all scopes together."""
     if len({(bool(one.paths), bool(one.forms)) for one in filters}) > 1:
         message = "beside a scope with a filter, one without it adds nothing, so the filter applies to all events"

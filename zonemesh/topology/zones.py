@@ -76,10 +76,6 @@ def _lms_path(zone: m.ZoneSpec, realm: str) -> str:
     return f"{'/spacegate' if zone.visibility == 'World' else ''}/auth/realms/{realm}"
 
 
-def _managed(zone: m.ZoneSpec) -> tuple[m.ManagedRoute, ...]:
-    return zone.managed_routes.routes if zone.managed_routes else ()
-
-
 def _links(zone: m.ZoneSpec, preset: m.ZonePreset, base: str, realm: str) -> Links:
     provider = zone.identity_providers[0]
     url, realms = addresses.published(preset), f"{_public_base(provider, base)}/realms"
@@ -89,7 +85,7 @@ def _links(zone: m.ZoneSpec, preset: m.ZonePreset, base: str, realm: str) -> Lin
         gateway_lms_issuer=addresses.join_url(url, _lms_path(zone, realm)),
         internal_issuer=f"{base}/realms/{ROVER}",
         token_url=preset.token_url or provider.token_url or f"{realms}/{realm}/protocol/openid-connect/token",
-        team_api_issuer=f"{realms}/team-{realm}" if any(one.type == "TeamAPI" for one in _managed(zone)) else None,
+        team_api_issuer=f"{realms}/team-{realm}" if any(one.type == "TeamAPI" for one in zone.routes) else None,
         permissions_url=addresses.join_url(url, zone.permissions.api_base_path) if zone.permissions else None,
     )
 
@@ -190,13 +186,13 @@ def _gateway(draft: Draft, zone: ResolvedZone, index: int, rover: Client, realms
 
 def is_own_route(route: GatewayRoute) -> bool:
     """Whether it is one of the open routes that every gateway has, to the issuer service or for health probes."""
-    target = route.spec.backend.upstreams[0]
-    return route.origin.kind == "Zone" and f"{target.scheme}://{target.hostname}:{target.port}" in _ISSUER_SERVICE
+    zone = route.origin
+    return isinstance(zone, m.Zone) and all(route.name != f"{route.gateway}--{one.name}" for one in zone.spec.routes)
 
 
 def _managed_routes(draft: Draft, zone: ResolvedZone) -> list[Ref]:
     preset, made = zone.api, []
-    for index, entry in enumerate(_managed(zone.origin.spec)):
+    for index, entry in enumerate(zone.origin.spec.routes):
         if reserved := next((path for path in RESERVED_PATHS if addresses.is_below(entry.path, path)), None):
             at = f"spec.managedRoutes.routes[{index}].path"
             draft.error(zone.origin, at, f"{reserved} belongs to the platform's own routes", "choose another path")

@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from zonemesh.cli.commands import AsJson, Folder, print_json
-from zonemesh.cli.table import aligned
+from zonemesh.cli.commands import AsJson, Folder, aligned, print_json
 from zonemesh.errors import Failure
 lazy from zonemesh import estate as estates
 lazy from zonemesh.review.access import AccessRow, accesses, concerning

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from zonemesh.cli.commands import AsJson, Changes, ExitCode, Folder, Yes, print_json
-from zonemesh.cli.commands.plan import AsMarkdown, show
+from zonemesh.cli.commands.plan import AsMarkdown, form_of, show
 from zonemesh.cli.workspace import workspace_of
 from zonemesh.errors import Failure
 lazy from zonemesh.audit.verify import quick
@@ -49,7 +49,7 @@ def preview(
     Example: zonemesh preview stacks/prod --markdown
     """
     runs = _runs(folder, zone, without, refresh)
-    changes = _preview(runs, "json" if as_json else "markdown" if markdown else "terminal")
+    changes = _preview(runs, form_of(as_json, markdown))
     runs.raise_failures()
     if exit_code and changes:
         raise Changes

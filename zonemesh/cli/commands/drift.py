@@ -10,6 +10,7 @@ from zonemesh.audit.findings import Finding
 from zonemesh.cli.commands import AsJson, Changes, Folder, Yes, print_json
 from zonemesh.cli.workspace import workspace_of
 from zonemesh.errors import Failure
+from zonemesh.review.words import printable
 lazy from zonemesh.audit.adopt import adoptable
 lazy from zonemesh.audit.drift import Drift
 lazy from zonemesh.deploy.environment import Stacks
@@ -89,4 +90,4 @@ def _show(title: str, findings: Iterable[Finding]) -> None:
         lines.append(f"    {change}{finding.kind} {finding.name}")
         lines += [f"      {detail}" for detail in finding.details]
     if lines:  # Names come from the servers, and must not steer the terminal.
-        print(title, *("".join(c if c.isprintable() else "?" for c in line) for line in lines), "", sep="\n")
+        print(title, *map(printable, lines), "", sep="\n")

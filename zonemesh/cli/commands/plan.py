@@ -1,11 +1,10 @@
 """`zonemesh plan` and `zonemesh graph`."""
 
-import os
 from typing import Annotated
 
 import typer
 
-from zonemesh.cli.commands import AsJson, Changes, ExitCode, Folder, print_json
+from zonemesh.cli.commands import AsJson, Changes, ExitCode, Folder, print_json, print_styled
 from zonemesh.errors import Failure, Invalid
 from zonemesh.review.words import problem_json
 lazy from zonemesh.estate import read
@@ -32,8 +31,7 @@ def plan(
 
     Example: zonemesh plan stacks/prod --base origin/main
     """
-    if as_json and markdown:
-        raise Failure("give --json or --markdown, not both")
+    form = form_of(as_json, markdown)
     try:
         report = planning.plan(folder, base)
     except Invalid as invalid:
@@ -42,19 +40,24 @@ def plan(
         elif markdown:
             print(refusal("Plan", folder, invalid.problems))
         raise
-    show(report, "json" if as_json else "markdown" if markdown else "terminal")
+    show(report, form)
     if exit_code and report.changed:
         raise Changes
 
 
+def form_of(as_json: bool, markdown: bool) -> str:
+    if as_json and markdown:
+        raise Failure("give --json or --markdown, not both")
+    return "json" if as_json else "markdown" if markdown else "terminal"
+
+
 def show(report: Report, form: str) -> None:
-    """Print a report as `json`, as `markdown` or for a `terminal`."""
     if form == "json":
         print_json(report.json())
     elif form == "markdown":
         print(comment(report))
     else:
-        typer.echo(report.text(), color=False if os.environ.get("NO_COLOR") else None)
+        print_styled(report.text())
 
 
 def graph(

@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from zonemesh.cli.commands import AsJson, Folder, print_json
-from zonemesh.cli.table import aligned
+from zonemesh.cli.commands import AsJson, Folder, aligned, print_json
 from zonemesh.errors import Failure
 from zonemesh.review.words import counted
 lazy from zonemesh import scaffold

@@ -30,9 +30,5 @@ def render(
     estate = estates.read(folder)
     if deck is None:
         print_json(list(objects.render(estate.manifests, estate.topology)))
-        return
-
-    reveal = None
-    if show_secrets:
-        reveal = Stores(workspace_of(folder), estate).value
-    print_json(decks.deck(estate, deck, reveal))
+    else:
+        print_json(decks.deck(estate, deck, Stores(workspace_of(folder), estate).value if show_secrets else None))

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from zonemesh.cli.commands import Folder
+from zonemesh.cli.commands import Folder, aligned
 from zonemesh.errors import Failure
 lazy from zonemesh.sandbox import keycloak, lifecycle, place, processes, project, stand_ins
 
@@ -66,9 +66,7 @@ def up(
         kind = "Kong" if name in addresses.real_kongs else "Kong stand-in"
         rows.append((kind, name, f"{url}, traffic on port {addresses.fronts[name]}"))
     rows += [("Horizon stand-in", zone, url) for zone, url in addresses.horizons.items()]
-    width = max((len(name) for _, name, _ in rows), default=0)
-    for kind, name, address in rows:
-        print(f"{kind:16}  {name:{width}}  {address}")
+    print(*aligned(rows), sep="\n")
     print(f"Keycloak's login: {keycloak.ADMIN}, with the throw-away password {addresses.password}")
     print('Act on it: eval "$(zonemesh sandbox env)"    Stop it: zonemesh sandbox down')
 

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from zonemesh.cli.commands import AsJson, Changes, Folder, Yes, print_json
-from zonemesh.cli.table import aligned
-from zonemesh.cli.workspace import SANDBOX, workspace_of
+from zonemesh.cli.commands import AsJson, Changes, Folder, Yes, aligned, print_json
+from zonemesh.cli.workspace import workspace_of
 from zonemesh.errors import Failure
+from zonemesh.sandbox import SANDBOX
 lazy from zonemesh.deploy import secrets_onboarding
 lazy from zonemesh.deploy import secrets_rotation as rotation
 lazy from zonemesh.deploy.environment import Stacks

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from zonemesh.cli.commands import AsJson, Folder, print_json
-from zonemesh.cli.table import aligned
+from zonemesh.cli.commands import AsJson, Folder, aligned, print_json
 from zonemesh.cli.workspace import workspace_of
 lazy from zonemesh import estate as estates
 lazy from zonemesh.audit.deployed import deployed

@@ -10,7 +10,7 @@ import typer
 
 from zonemesh.cli.commands import AsJson, Folder, print_json
 from zonemesh.errors import Invalid, Problem, in_order
-from zonemesh.review.words import counted, problem_json
+from zonemesh.review.words import counted, printable, problem_json
 lazy from zonemesh import estate, manifests
 lazy from zonemesh.review.neighbours import shared_kongs
 
@@ -60,8 +60,7 @@ def _file(problem: Problem, folder: Path) -> str:
 
 
 def _line(problem: Problem, folder: Path) -> str:
-    line = str(replace(problem, file=_file(problem, folder)))
-    return line if line.isprintable() else repr(line)[1:-1]  # a manifest must not steer the terminal
+    return printable(str(replace(problem, file=_file(problem, folder))))
 
 
 def _annotation(problem: Problem, folder: Path) -> str:
