@@ -137,6 +137,7 @@ def test_the_platforms_servers_are_refused_even_among_allowed_hosts(project, url
         *(("[fd00::1]", "fd00::/8"), ("[::ffff:10.1.2.3]", "10.1.0.0/16"), ("[64:ff9b::a01:203]", "64:ff9b::/96")),
         *(("till.shop", "*.shop"), ("db-0.db.shop", "*.shop"), ("a.b.internal", "*.internal")),
         ("10-1-2-3.shop.pod", "*.pod"),
+        *((f"till.{namespace}", f"*.{namespace}") for namespace in ("dev", "test", "qa", "app", "db")),
     ],
 )
 def test_a_private_host_needs_settings(project, host, allowed):

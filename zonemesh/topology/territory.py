@@ -21,7 +21,8 @@ _PRIVATE_NAME = re.compile(
     r"[^.]*|(.*\.)?([0-9]+|0x[0-9a-f]*)"  # resolvers read 127.1 and 0x7f.0.0.1 as addresses too
     r"|.*\.(svc(\..*)?|pod|local|localhost|localdomain|internal|intranet|private|corp|lan|home|arpa)"
 )
-_PUBLIC_NAME = re.compile(r".*\.([a-z]{2}|com|org|net|edu|gov|info|biz|app|dev|cloud|tech|example|test|invalid)")
+_PUBLIC_NAME = re.compile(r".*\.((?!db|qa)[a-z]{2}|com|org|net|edu|gov|info|biz|cloud|tech|example|invalid)")
+"""Without the endings that are common names of namespaces, such as `dev`, `test` and `app`."""
 _SHORT_NAME = re.compile(r"([^.]*-[0-9]+\.)?[^.]+\.[^.]+")
 """A cluster also resolves `service.namespace`, and `pod-0.service.namespace`."""
 
