@@ -17,10 +17,11 @@ from zonemesh.manifests.reader import MAX_VALUES
 ZONEMESH = Path(sys.executable).with_name("zonemesh")
 
 
-def commands(folder: Path, size: str, seed: int) -> dict[str, list[object]]:
+def commands(folder: Path, size: str, seed: int, short: bool = False) -> dict[str, list[object]]:
     """On an estate that differs from its base in one change: a new application subscribes to an API."""
     documents = estates.documents(size, seed)
-    base, head = estates.save(folder / size / "base", documents), folder / size / "dev"
+    base = estates.save(folder / size / "base", estates.short(documents) if short else documents)
+    head = folder / size / "dev"
     shutil.copytree(base, head)
     every = [one for held in documents.values() for one in held]
     api = next(one["spec"] for one in every if one["kind"] == "ApiExposure")
@@ -54,6 +55,10 @@ def run(seed: int) -> None:
         if earlier := os.environ.get("ZONEMESH_EARLIER"):
             theirs = measure.run(earlier, *large["plan"], times=3)
             measure.faster("`zonemesh plan` of one change, L", costs["plan"], "The earlier release", theirs, 1.5)
+        rovers = commands(folder / "short", "L", seed, short=True)
+        in_short = Cost(sum(measure.run(ZONEMESH, *command, times=3).seconds for command in rovers.values()))
+        in_long = Cost(sum(cost.seconds for cost in costs.values()))
+        measure.within("All offline commands, L in the short form", in_short, "In the long form", in_long, 1)
         for name, command in larger.items():
             cost = measure.run(ZONEMESH, *command)
             measure.within(f"`zonemesh {name}`, XL", cost, "The same at L", costs[name], 12, memory=True)

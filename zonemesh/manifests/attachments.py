@@ -35,7 +35,7 @@ def attach(one: Manifest, files: Mapping[str, bytes], included: Sequence[str], t
         raise Invalid([one.error(path, "the path leaves the environment's folder", "move the file into it")])
     if one.team and any(team_of(place) not in (None, one.team) for place in places):
         raise Invalid([one.error(path, "the path leads into another team's folder", "keep a copy in your own")])
-    if one.team and name.startswith("contracts/"):  # a file that is named here counts as no snapshot
+    if one.team and name.startswith("contracts/"):  # or a team could hide a peer's snapshot by naming it
         raise Invalid([one.error(path, "contracts/ belongs to the platform", "keep the file in your own folder")])
     if one.team and is_hidden(name):
         raise Invalid([one.error(path, "a hidden file may hold secrets, and is not read", "rename it")])

@@ -85,7 +85,7 @@ class Model(BaseModel):
 
 @cache
 def _defaults(model: type[Model]) -> dict[str, Any]:
-    """Of every field, in their order. That of a required one is pydantic's marker for none."""
+    """Every field's default, in the order of the fields. A required field has `PydanticUndefined`."""
     return {name: field.get_default(call_default_factory=True) for name, field in model.model_fields.items()}
 
 

@@ -21,7 +21,7 @@ TEAM_KINDS = (
     *("Team", "Group", "Values", "ApiSpecification"),
 )
 _NAMELESS = ("Group", "Values", "ApiSpecification")
-"""Nothing refers to these."""
+"""Nothing refers to these by name, so several may share one."""
 _NEVER_SHARED = ("Environment", "Settings", "Approval")
 _NAMED_ALONE = ("Zone", "ZoneReference", "Gateway")
 """Stacks and URNs hold their names without a namespace."""

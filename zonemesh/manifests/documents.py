@@ -166,7 +166,7 @@ def _validate(document: Document, source: Source) -> Iterator[Manifest | Problem
 
 
 def _drop_blank(kind: type[Manifest], fields: Any, error: ErrorDetails) -> bool:
-    """As in Kubernetes, a field that is null or empty counts as left out. Few are, so this waits for the error."""
+    """As in Kubernetes, a field that is null or empty counts as left out. That is rare, so only an error leads here."""
     location, model = _locate(kind, error["loc"])
     if error["input"] not in (None, "") or error["type"] == "extra_forbidden" or model is None:
         return False

@@ -26,7 +26,7 @@ def settings_in(files: Mapping[str, bytes]) -> Settings | None:
 
 
 def includes(settings: Settings | None) -> Iterator[tuple[str, str]]:
-    """Each included folder as the start of its files' names, and its field. Raises Invalid."""
+    """Each included folder's prefix, such as `../common/`, with the path of its entry in Settings. Raises Invalid."""
     seen: list[str] = []
     for index, written in enumerate(settings.spec.include if settings else ()):
         assert settings

@@ -69,7 +69,7 @@ class Incomplete(Invalid):
 
 
 def _name(subject: object) -> str:
-    """What others may call a faulty document. The empty name, which every text has, means that anything may need it."""
+    """The name by which others refer to a faulty document. Empty, and so found in every text, if any may need it."""
     document = subject.document() if isinstance(subject, Manifest) else subject
     if not isinstance(document, dict) or document["kind"] in ("Environment", "Settings", "ZoneReference"):
         return ""
@@ -91,7 +91,8 @@ def parse(files: Mapping[str, bytes], parsed: Parsed | None = None) -> Manifests
     """As `load`, for a folder's files and those that it includes, by their paths relative to it."""
     found, included = _read(files, {} if parsed is None else parsed)
     problems = [one for one in found if isinstance(one, Problem)]
-    unsure = {team_of(one.file) for one in problems if one.severity == "error"}  # a faulty exposure is not here
+    # A team's OpenAPI document may seem unused only because its exposure failed to load.
+    unsure = {team_of(one.file) for one in problems if one.severity == "error"}
     objects: list[Manifest] = []
     texts: dict[str, str] = {}
     for one in openapi.describe(told_apart(with_addresses([one for one in found if isinstance(one, Manifest)]))):
@@ -129,7 +130,8 @@ def _read(files: Mapping[str, bytes], parsed: Parsed) -> tuple[list[Manifest | P
     settings = next((one for one in found if isinstance(one, Settings) and not one.team), None)
     broken = any(isinstance(one, Problem) and one.severity == "error" and not team_of(one.file) for one in found)
     kinds = {one.kind for one in found if not isinstance(one, Problem)}
-    if not settings and (broken or "Environment" not in kinds):  # no value could be found, so say only why
+    if not settings and (broken or "Environment" not in kinds):
+        # Without Settings every `${NAME}` would be reported as unknown, which would bury the cause.
         return [one for one in found if not isinstance(one, _Template)], []
     included = dict(includes(settings))
     for prefix, path in included.items():

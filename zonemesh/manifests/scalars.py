@@ -14,7 +14,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from pydantic_core import core_schema
 
 from zonemesh.hosts import ip_of
-from zonemesh.hosts import is_loopback as is_loopback
 from zonemesh.manifests import mistakes
 from zonemesh.manifests.mistakes import ON_RECORD, unless_on_record
 

@@ -33,7 +33,7 @@ def is_hidden(file: str) -> bool:
 
 
 class Outline:
-    """The lines of one YAML document. Few are ever asked for, so they wait in one flat list."""
+    """The line of each value in one YAML document. Only problems need them, so the index is built on first use."""
 
     def __init__(self, line: int) -> None:
         self.line = line
@@ -53,7 +53,7 @@ class Outline:
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Moving a manifest does not change it, so all sources are equal."""
+    """All sources compare as equal, so that a manifest that moved to another file is still the same."""
 
     file: str = field(default="", compare=False)
     """From the environment's folder. That of an included file starts with `../`."""

@@ -45,7 +45,7 @@ def _shared(ours: Sequence[m.Manifest], theirs: Sequence[m.Manifest]) -> list[m.
 
 
 def _topics(one: m.Manifest) -> Iterator[Subject]:
-    """The first is what it is about."""
+    """What a manifest depends on. The first is its base path or event type."""
     if isinstance(one, m.Approval):
         for decision in one.spec.decisions:
             yield from (resource_of(decision.spec), ("Application", requestor_of(decision.spec).name))

@@ -115,7 +115,7 @@ Inventory = dict[Key, tuple[Body, m.Manifest]]
 
 
 def inventory(estate: Estate, but: Estate | None = None) -> Inventory:
-    """All that this repository's stacks write to Kong, Keycloak and Horizon, but for parts shared with another."""
+    """All that this repository's stacks write to Kong, Keycloak and Horizon, less what it shares with `but`."""
     topology, found = estate.topology, Inventory()
     shared = {*map(id, but.kong.values()), *map(id, but.topology.subscriptions)} if but else ()
     for gateway in topology.gateways.values():

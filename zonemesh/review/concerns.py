@@ -12,6 +12,7 @@ from zonemesh.entities.plugins import DENY_ALL
 from zonemesh.review.changes import Change, Key
 from zonemesh.review.words import counted, listed, named, quoted
 from zonemesh.stock_kong import UPSTREAM_SUFFIX
+from zonemesh.topology.addresses import JUMPER
 
 TITLES = {
     "open": "Open to more callers",
@@ -142,7 +143,7 @@ def destinations(kind: str, leaves: dict[str, Any]) -> list[str]:
     """Where a Service or a transformer sends calls and credentials."""
     if kind == "targets" and leaves.get("upstream", "").endswith(UPSTREAM_SUFFIX):
         return [leaves["target"]]
-    if kind == "services" and leaves and (leaves["port"], leaves.get("path")) != (8080, "/proxy"):
+    if kind == "services" and leaves and (leaves["port"], leaves.get("path")) != JUMPER[2:]:
         return [f"{leaves['protocol']}://{leaves['host']}:{leaves['port']}{leaves.get('path', '')}"]
     return [value for path, value in leaves.items() if path.startswith("config.") and path.endswith(_DESTINATIONS)]
 

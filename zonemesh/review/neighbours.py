@@ -25,7 +25,7 @@ def shared_kongs(folder: Path, ours: m.Manifests) -> Iterator[Problem]:
 
 
 def _platform(folder: Path) -> m.Manifests | None:
-    """Its faults are for its own validation."""
+    """Another environment without its teams' files. Its faults are reported when it is validated itself."""
     try:
         return m.parse(Folder(folder, teams=False))
     except m.Incomplete as incomplete:

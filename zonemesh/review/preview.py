@@ -64,7 +64,7 @@ def _renewed(step: PulumiStep) -> Iterator[tuple[str, str]]:
 
 
 def _held(token: str, inputs: PulumiStep, renewed: Mapping[str, str]) -> Iterator[tuple[Key, Any]]:
-    """As `plan` has them."""
+    """The entities in a reconciled resource's inputs, under the keys that `plan` gives them."""
     if token not in RECONCILED or not inputs:
         return
     order = Order.of(token, inputs).with_singles()

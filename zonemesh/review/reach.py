@@ -46,7 +46,7 @@ def _below(path: str) -> str:
 
 
 def _widened(old: RoutesByName, new: RoutesByName, names: set[str]) -> Iterator[tuple[str, str]]:
-    """Routes that are alike gain alike, so a new hostname is said once."""
+    """The routes that match more than before. Those that gain the same, such as one hostname, share a line."""
     routes: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for name in sorted(names & old.keys() & new.keys()):
         before, after = old[name].spec, new[name].spec

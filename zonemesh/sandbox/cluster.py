@@ -26,7 +26,7 @@ def start(folder: Path, contexts: Collection[str]) -> None:
 
 
 def api(kubeconfigs: Iterable[Path], context: str) -> http.Server:
-    """The cluster of a context, from the first file that has it. It reads only files of the sandbox's kind."""
+    """The cluster of a context, from the first file that has it. Only the sandbox's own JSON form is read."""
     for config in (json.loads(file.read_bytes()) for file in kubeconfigs if file.exists()):
         if context in (known["name"] for known in config["contexts"]):
             cluster, login = config["clusters"][0]["cluster"], f"Bearer {config['users'][0]['user']['token']}"

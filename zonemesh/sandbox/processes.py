@@ -89,9 +89,6 @@ class Daemon:
                     time.sleep(0.02)
 
 
-Server = Daemon  # its former name, until its users have moved
-
-
 def servers_in(folder: Path) -> list[Daemon]:
     return [Daemon(pid.parent) for pid in sorted(folder.glob("servers/*/pid"))]
 

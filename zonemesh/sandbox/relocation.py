@@ -26,7 +26,7 @@ def _local(hostname: str) -> str:
 
 
 def _hops[U: m.Upstreams](gateways: tuple[U, ...]) -> tuple[U, ...]:
-    """They follow the hostnames of the routes that they lead to."""
+    """A proxy's upstreams are other gateways, whose routes now have local hostnames."""
     return tuple(one.but(hostname=_local(one.hostname)) for one in gateways)
 
 

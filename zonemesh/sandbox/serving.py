@@ -221,6 +221,3 @@ class StandIn:
 
     def _serve(self, request: Request) -> Reply:
         raise NotImplementedError
-
-
-Fault = Outage  # its former name, until its users have moved

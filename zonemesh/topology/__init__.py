@@ -74,7 +74,7 @@ def build(manifests: m.Manifests, now: datetime | None = None) -> Topology:
 
 
 def extended(ours: Topology, other: Topology, origins: Set[int], manifests: m.Manifests) -> Topology:
-    """With what the other has for some whole APIs and event types, whose manifests are given by `id`."""
+    """`ours`, plus all that `other` derived from the manifests whose `id` is in `origins`."""
     merged = replace(
         ours,
         routes=(*ours.routes, *(one for one in other.routes if id(one.origin) in origins)),
@@ -122,11 +122,3 @@ def _pass_headers(draft: Draft) -> None:
             for name in unused:  # only a warning, or Settings would keep a team from removing its API
                 path = f"spec.{key}[{names.index(name)}]"
                 draft.warn(settings, path, f"has no effect, since no API or Route here is {name!r}", "remove it")
-
-
-# Former names, until their users have moved.
-Gateway = ResolvedGateway
-Consumer = ResolvedConsumer
-ConsumeRoute = ResolvedConsumeRoute
-for _value in Gateway, Consumer, ConsumeRoute:
-    _value.__name__ = _value.kind

@@ -10,6 +10,11 @@ from zonemesh import manifests as m
 from zonemesh.hosts import in_url
 from zonemesh.manifests.scalars import RESERVED
 
+JUMPER = ("http", "localhost", 8080, "/proxy")
+"""Its protocol, host, port and path, as the Kong beside it calls it."""
+ISSUER_SERVICE = "http://localhost:8081"
+ADMIN_PATH = "/admin-api"
+
 _TO_HYPHENS = str.maketrans(" _/\\", "----")
 _UNCALLABLE = re.compile(r"""[^?#]*?([][])|.*?([^!-~]|["<>\\^`{|}])|[^#]*#[^#]*(#)""")
 

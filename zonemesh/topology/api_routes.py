@@ -230,7 +230,7 @@ class Api:
             ("spec.traffic.circuitBreaker", traffic.circuit_breaker and traffic.circuit_breaker.enabled),
             ("spec.transformation", transformation and transformation.request.headers.remove),
         ):
-            if used and self.standbys:
+            if used and self.standbys and self.draft.manifests.settings.has_jumper:
                 message = f"does not apply while zone {self.standbys[0].name} stands in for {self.home.name}"
                 self.draft.warn(self.exposure, path, message, "make sure that the backend copes without it")
 

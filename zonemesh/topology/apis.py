@@ -42,7 +42,8 @@ def derive(draft: Draft, now: datetime) -> None:
     for use, revoked in ((outcome.declared, outcome.revoked) for outcome in outcomes if outcome.blocked):
         api = apis.get(path := use.spec.api_base_path)
         below = (other for other in offers if other != path and addresses.is_below(other, path))
-        if api and api.may_lag(use, revoked) and not any(below):  # a guard route would outrank those too
+        # The guard route that bars a client would also take its calls to the APIs below this path.
+        if api and api.may_lag(use, revoked) and not any(below):
             api.barred.add(use.requestor.client_id)
     for api in apis.values():
         api.derive()

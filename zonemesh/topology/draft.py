@@ -48,7 +48,10 @@ def label(one: m.Manifest) -> str:
 
 
 def at_fault(text: str, *teams: str | None) -> list[int]:
-    """Which of two teams must give way. Files do not tell who came first, so it is both, unless the text names one."""
+    """The indexes of those of two teams that must give up a name or a path that both claim.
+
+    Files do not tell who came first. So it is both, unless a word of `text` is in the name of only one, which keeps it.
+    """
     for word in re.findall("[a-z0-9]+", text.lower()):
         others = [index for index, team in enumerate(teams) if word not in re.findall("[a-z0-9]+", str(team).lower())]
         if len(others) == 1:
@@ -75,7 +78,7 @@ class Draft:
         self.referenced = {
             one.name: one.spec.stack.removesuffix(f".{one.name}") for one in manifests.of(m.ZoneReference)
         }
-        """The zones of other repositories, each with what the names of its repository's stacks share."""
+        """Other repositories' zones. The value, a stack's name without the zone, is equal within one repository."""
         self.territory = Territory(manifests.settings)
         self._claims: dict[Hashable, tuple[m.Manifest, str]] = {}
 
@@ -89,7 +92,10 @@ class Draft:
             self.problems.append(one.warning(path, message, fix))
 
     def claim(self, key: Hashable, one: m.Manifest, path: str, what: str, fix: str, by_team: bool = False) -> bool:
-        """Take what only one object, or one team, may have. Another repository gives way, then a team's folder."""
+        """Whether `one` gets a key that only one object, or with `by_team` one team, may have. The loser gets an error.
+
+        Another repository's object loses against ours, and a team's against the platform's.
+        """
         claim = (one, path)
         first = self._claims.setdefault(key, claim)
         if first is claim or (by_team and first[0].team == one.team):

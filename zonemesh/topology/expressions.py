@@ -52,7 +52,7 @@ def for_any_number(node: Node) -> Node:
 
 
 def _next(number: float, direction: int) -> float:
-    """Zero's neighbours are those that every JSON parser keeps apart from it."""
+    """The neighbouring Double. For zero that is ±1e-300, since a JSON parser may round anything nearer to zero."""
     return math.nextafter(number, direction * math.inf) if number else direction * 1e-300
 
 
@@ -110,5 +110,5 @@ def _shorter(node: Node) -> Node:
 
 
 def _by_text(parts: list[Node]) -> dict[str, Node]:
-    """To Python, 1 equals true."""
+    """Without repeats. They are compared as text, since to Python 1 equals true."""
     return {repr(part): part for part in parts}

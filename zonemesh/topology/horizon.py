@@ -18,7 +18,7 @@ def subscription_id(environment: str, event_type: str, client_id: str) -> str:
 def callback_url(ingress: str, callback: str) -> str:
     """Only what would end or alter the parameter is escaped, so that ordinary URLs stay readable.
 
-    Jumper cuts a closing slash off its target, and then adds what follows the route's path. So that brings it back.
+    Jumper cuts a closing slash off its target and appends what follows the route's path, so the slash goes there.
     """
     slash = "/" if callback.endswith("/") and callback.count("/") > len("///") else ""
     return f"{ingress}{slash}?callback={callback.translate(_ESCAPES)}"

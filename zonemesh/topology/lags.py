@@ -23,7 +23,7 @@ def granted(topology: Topology | Draft, zone: str) -> list[str]:
 
 
 def derive(draft: Draft) -> tuple[Lag, ...]:
-    """Also says it in the status of the subscription."""
+    """Also adds each lag to its subscription's status, and warns of it."""
     lags = tuple(lag for reference in draft.manifests.of(m.ZoneReference) for lag in _lags(draft, reference))
     by_use = {(lag.resource, lag.client_id): lag for lag in lags}
     for index, status in enumerate(draft.statuses if lags else ()):

@@ -215,7 +215,7 @@ def _callbacks(
         member,
         f"callback--{member.name}",
         [callback_path(member.name)],
-        "http://localhost:8080/proxy",
+        "{}://{}:{}{}".format(*addresses.JUMPER),
         senders=inbound,
         consumers=(MESH_CONSUMER, *horizon) if inbound else horizon,
         acl=True,

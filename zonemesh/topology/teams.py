@@ -95,7 +95,7 @@ def _is_own(draft: Draft, secret: m.Secret, names: tuple[str, ...]) -> bool:
     match secret.reference:
         case "config", key:
             return key == secret.path or key.startswith(tuple(f"teams/{name}/" for name in names))
-        case "env", key:  # only these names have a spelling in capitals that no other shares
+        case "env", key:  # any other name could be spelt in capitals like another team's
             plain = (name for name in names if re.fullmatch("[a-z0-9-]+", name))
             return key.rpartition("__")[0] in (f"TEAM_{name.upper().replace('-', '_')}" for name in plain)
         case _, key:
@@ -171,10 +171,10 @@ def _of_teams(draft: Draft) -> Iterator[Claim]:
 
 
 def _server(url: str) -> Key:
-    """A name stands for all its ports. An address may be shared with backends."""
+    """The platform owns all ports of a server's hostname, but of an IP address only the port that it uses."""
     parts = urlsplit(url)
     key = host_key(addresses.host_of(url))
-    return backend_key(f"//{parts.netloc}") if len(key) == 3 else key
+    return backend_key(f"//{parts.netloc}") if len(key) == 3 else key  # that of an address, or of a single label
 
 
 def _of_platform(draft: Draft) -> Iterator[Claim]:
@@ -185,7 +185,9 @@ def _of_platform(draft: Draft) -> Iterator[Claim]:
         servers += [(zone.origin, _url(url.hostname, url.port)) for url in urls]
         bases = {url.base_path.rstrip("/") for url in urls}
         for path in {inner[len(outer) :] for inner in bases for outer in bases if inner.startswith(f"{outer}/")}:
-            yield Claim(path_key(path), None, zone.origin, "", path)  # below it lies every other API
+            yield Claim(
+                path_key(path), None, zone.origin, "", path
+            )  # an API at this path would take the calls of all others
         for route in zone.origin.spec.routes:
             yield Claim(backend_key(route.url), None, zone.origin, "", route.url)
     gateways = [(one.origin, one.spec) for one in draft.gateways.values()]
@@ -211,7 +213,8 @@ def _of_route(draft: Draft, route: m.Route) -> Iterator[Claim]:
     for served in preset.spec.urls if preset and preset.gateway == spec.gateway_ref.name else ():
         base = path_key(served.base_path)
         for path in spec.paths if not spec.hostnames or served.hostname in spec.hostnames else ():
-            if (key := path_key(path))[: len(base)] == base != key:  # a route for all paths takes what is left
+            # A route at the base path itself gets only the calls that no API serves, so it claims nothing.
+            if (key := path_key(path))[: len(base)] == base != key:
                 yield Claim(("path", *key[len(base) :]), None, route, "", path)
 
 

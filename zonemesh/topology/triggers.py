@@ -47,7 +47,7 @@ class Topic:
         return one, told([one], "spec.trigger", as_scopes=False)
 
     def check(self, subscription: m.EventSubscription) -> None:
-        """What follows from the provider's schema is no error here, or a subscriber could bar a change of it."""
+        """A misfit with the provider's schema is no error, or a subscriber could keep it from being changed."""
         scopes = self._of_scopes(subscription.spec)
         self._report(subscription, scopes.faults if self._ours else (), scopes.doubts)
         if subscription.spec.trigger:

@@ -23,9 +23,8 @@ from zonemesh.topology.values import (
 
 ROVER = "rover"
 """The internal realm, and the client in it with which gateways are configured."""
-RESERVED_PATHS = ("/auth/realms", "/spacegate/auth/realms", "/zone-health", "/admin-api")
+RESERVED_PATHS = ("/auth/realms", "/spacegate/auth/realms", "/zone-health", addresses.ADMIN_PATH)
 
-_ISSUER_SERVICE = "http://localhost:8081/api/v1"
 _IDENTITY_PATHS = {
     "issuer": "",
     "certs": "/protocol/openid-connect/certs",
@@ -163,7 +162,7 @@ def _gateway(draft: Draft, zone: ResolvedZone, index: int, rover: Client, realms
             manifest,
             hostnames=addresses.hosts_of(presets),
             paths=addresses.paths_of(presets, path),
-            backend=addresses.backend(f"{_ISSUER_SERVICE}/{upstream}"),
+            backend=addresses.backend(f"{addresses.ISSUER_SERVICE}/api/v1/{upstream}"),
             pass_through=True,
             security=draft.security(),
             **more,

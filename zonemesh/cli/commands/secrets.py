@@ -22,7 +22,7 @@ lazy from zonemesh.deploy.secrets import Stores
 lazy from zonemesh.deploy.secrets_expiry import date_of, inventory, read_sent, reminders
 lazy from zonemesh.manifests import Secret
 
-Name = Annotated[str, typer.Argument(metavar="SECRET", help="Its path, or steps of it that fit only one secret.")]
+Name = Annotated[str, typer.Argument(metavar="SECRET", help="Its path, or a part of it that no other path has.")]
 
 
 class _ListByDefault(TyperGroup):
