@@ -11,7 +11,7 @@ from zonemesh.desired.names import EVENT_CONFIG
 from zonemesh.desired.plans import EventsPlan
 
 from .keycloak import Imports
-from .servers import all_deployed
+from .servers import Reconciled, all_deployed
 from .zone import Zone
 
 
@@ -23,7 +23,7 @@ class EventConfigArgs:
 
 class EventConfig(pulumi.ComponentResource):
     publish_url: str
-    callback_url: str
+    callback_url: str | None
     voyager_url: str | None
     status: Mapping[str, Any]
     """The specification's status fields."""
@@ -35,13 +35,16 @@ class EventConfig(pulumi.ComponentResource):
         plan, zone, servers = args.plan, args.zone, args.zone.servers
         super().__init__(EVENT_CONFIG, name, {"zone": plan.zone}, opts)
 
-        self.clients = servers.reconciled(plan.keycloak, pulumi.ResourceOptions(parent=self, depends_on=zone.realms))
-        imported = Imports(plan.keycloak, self.clients, zone.keycloak, self, zone.recorded).register(zone.imported)
+        self.clients: list[Reconciled] = []
+        imported = zone.imported
+        for order in filter(None, [plan.keycloak, plan.horizon_login]):
+            self.clients.append(servers.reconciled(order, pulumi.ResourceOptions(parent=self, depends_on=zone.realms)))
+            imported = Imports(order, self.clients[-1], zone.keycloak, self, zone.recorded).register(imported)
         self.routes = [one for short, share in plan.gateways.items() for one in zone.gateways[short].write(share, self)]
         credentials = list(zone.cluster.credentials(plan.clients, self.clients, self)) if zone.cluster else []
 
         self.status, self.voyager_url = plan.status, plan.status.get("voyagerUrl")
-        self.publish_url, self.callback_url = plan.status["publishUrl"], plan.status["callbackUrl"]
-        self.client_secrets = {one.client_id: servers.secret(one.secret.path, self.clients) for one in plan.clients}
+        self.publish_url, self.callback_url = plan.status["publishUrl"], plan.status.get("callbackUrl")
+        self.client_secrets = {one.client_id: servers.secret(one.secret.path, *self.clients) for one in plan.clients}
         self.ready = all_deployed([imported, *self.routes, *credentials])
         self.register_outputs({"status": self.status})

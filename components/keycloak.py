@@ -56,12 +56,11 @@ class Imports:
 
         async def when_known() -> bool:
             text = await self.written.ids.future()
-            if after is not None:
-                await after.future()
+            earlier = after is None or await after.future()
             ids = json.loads(text) if isinstance(text, str) else {}
             for item, wanted in self.order.items.items():
                 (self._client if "clientId" in wanted else self._realm)(wanted, ids.get(item, {}))
-            return bool(await all_deployed([self.written, *self.made]).future())
+            return bool(await all_deployed([self.written, *self.made]).future() and earlier)
 
         return pulumi.Output.from_input(when_known())
 

@@ -36,7 +36,7 @@ class Cluster:
             yield from self._namespace(name, pulumi.ResourceOptions(parent=parent, aliases=[before]))
 
     def credentials(
-        self, clients: Iterable[Client], written: pulumi.Resource, parent: pulumi.Resource
+        self, clients: Iterable[Client], written: Sequence[pulumi.Resource], parent: pulumi.Resource
     ) -> Iterator[pulumi.CustomResource]:
         """A Secret for each client, which changes only once Keycloak has the new value."""
         for client in clients:
@@ -54,7 +54,7 @@ class Cluster:
                 f"{self._plan.zone}/{client.name}",
                 metadata=self._metadata(space, name=client.name, namespace=space),
                 data={key: pulumi.Output.secret(value).apply(_base64) for key, value in values.items()},
-                opts=self._options(pulumi.ResourceOptions(parent=parent), [written, *self._namespaces[space]]),
+                opts=self._options(pulumi.ResourceOptions(parent=parent), [*written, *self._namespaces[space]]),
             )
 
     def _namespace(self, name: str, opts: pulumi.ResourceOptions) -> list[pulumi.CustomResource]:

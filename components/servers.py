@@ -48,9 +48,9 @@ class Servers:
                 found["tokenUrl"] = pulumi.Output.concat(new, token_url.removeprefix(old))
         return found
 
-    def secret(self, path: str, written: pulumi.Resource) -> pulumi.Output[str]:
+    def secret(self, path: str, *written: pulumi.Resource) -> pulumi.Output[str]:
         """A client's secret, which resolves once Keycloak has it."""
-        return pulumi.Output.all(self.secrets.value(path), written.urn).apply(lambda both: str(both[0]))
+        return pulumi.Output.all(self.secrets.value(path), *(one.urn for one in written)).apply(lambda got: str(got[0]))
 
     def login(self, access: Access, after: Iterable[pulumi.Resource] = ()) -> dict[str, Any]:
         """The inputs that lead into a server, once `after` have had their turn."""
@@ -68,7 +68,8 @@ class Servers:
     ) -> Reconciled:
         inputs = {**self.login(order.server, after), "secrets": self.secrets.subset(order.secrets)}
         inputs |= {**view(order), BODY: order.body, "ids": None}
-        return Reconciled(order.type, order.server.get("gateway") or order.server["zone"], inputs, opts)
+        name = order.server.get("gateway") or order.server["zone"] + "/horizon" * (order.owner == "horizon")
+        return Reconciled(order.type, name, inputs, opts)
 
 
 def _later(value: str, resources: Iterable[pulumi.Resource]) -> pulumi.Input[str]:

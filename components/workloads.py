@@ -44,11 +44,11 @@ class Workloads(pulumi.ComponentResource):
         self.routes = [one for some in writes for one in some]
         made = [self.clients, *self.routes]
         if zone.cluster:
-            made += zone.cluster.credentials(plan.clients, self.clients, self)
+            made += zone.cluster.credentials(plan.clients, [self.clients], self)
         if plan.horizon and events:
-            after: list[pulumi.Resource] = [events.clients, *events.routes, *self.routes]
+            after: list[pulumi.Resource] = [*events.clients, *events.routes, *self.routes]
             if plan.horizon.items:
-                with_client = pulumi.ResourceOptions(parent=self, depends_on=events.clients)
+                with_client = pulumi.ResourceOptions(parent=self, depends_on=events.clients[-1])
                 made.append(servers.connection(plan.horizon.server, with_client))
                 after.append(made[-1])
             every = (one for some in (after, args.carriers if args.carriers is not None else ()) for one in some)

@@ -56,7 +56,7 @@ class Zone(pulumi.ComponentResource):
 
         self.cluster = Cluster(plan.cluster, servers.secrets, self) if plan.cluster else None
         if self.cluster:
-            made += self.cluster.credentials([plan.rover], self.realms, self)
+            made += self.cluster.credentials([plan.rover], [self.realms], self)
             made += self.cluster.organizations(self, opts.parent if opts else None)
 
         self.links, self.status = plan.links, plan.status

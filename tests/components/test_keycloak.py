@@ -197,6 +197,8 @@ def test_one_plain_up_mends_a_killed_run_an_old_state_and_hand_edits(rig, monkey
     assert keycloak.client("dev", "shop--till") is None
     wanting("till", "scale")
     up(rig)
+    assert not works(keycloak, "dev", "shop--till", secrets["shop--till"]), "its removal ended that secret"
+    secrets["shop--till"] = rig.zonemesh("secrets", "show", rig.folder, "shop--till").stdout.strip()
     assert all(works(keycloak, "dev", name, secret) for name, secret in secrets.items())
 
     rig.pulumi("stack", "import", input=export)

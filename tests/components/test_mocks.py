@@ -78,7 +78,7 @@ def test_outputs_lead_to_the_servers_and_secrets_stay_secret(sketch):
     assert seen["till"] == ("made for applications/shop--till/clientSecret", True)
     assert (seen["rover"][1], seen["ready"][0]) == (True, True)
     counts = Counter(one.typ for one in mocks.made)
-    assert [counts[token] for token in (names.SECRETS, *names.RECONCILED)] == [1, 1, 2, 3, 1]
+    assert [counts[token] for token in (names.SECRETS, *names.RECONCILED)] == [1, 1, 3, 3, 1]
     assert counts["keycloak:index/realm:Realm"] == 2 and counts["kong:index/consumer:Consumer"] == 2
     for inputs in mocks.inputs(names.REALMS) + mocks.inputs(names.CLIENTS):
         assert inputs["server"]["url"] == "https://idp.internal"

@@ -29,8 +29,8 @@ KONG_TYPES = {
 OLD_SECRET = "zonemesh:index:Secret"
 OLD_SUBSCRIPTION = "horizon:index:Subscription"
 
-type Owner = Literal["zone", "events", "workloads"]
-"""The component that an entity belongs to."""
+type Owner = Literal["zone", "events", "horizon", "workloads"]
+"""The component that an entity belongs to. `horizon` is the part of an EventConfig that logs in to its Horizon."""
 
 ROVER = "rover"
 """The realm and the client with which a zone's own servers are administered."""

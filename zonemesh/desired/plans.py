@@ -22,6 +22,7 @@ from zonemesh.topology import Client, Links, Realm, ResolvedGateway, Status
 from zonemesh.topology.zones import is_own_route
 
 _OWNERS: Mapping[str, Owner] = {"Zone": "zone", "EventConfig": "events"}
+_PLATFORM: tuple[Owner, ...] = ("zone", "events", "horizon")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class EventsPlan:
     zone: str
     status: Mapping[str, Any]
     keycloak: Order
+    horizon_login: Order | None
+    """Only in a zone that runs Horizon. It is a resource of its own, so that it goes only once Horizon is empty."""
     clients: tuple[Client, ...]
     gateways: Mapping[str, KongShare]
 
@@ -83,9 +86,9 @@ class Mesh:
     waiting: Collection[str] = ()
     """The IDs of the subscriptions, and the items of the callers, whose zone does not serve its side yet."""
     recorded: Collection[str] = ()
-    """The IDs of the Keycloak objects that the state holds."""
-    without_events: Collection[str] = ()
-    """The zones that have no EventConfig in the manifests or in the state."""
+    """Each Keycloak object that the state holds, as `<name> <ID>`."""
+    owners: Collection[tuple[str, Owner]] | None = None
+    """Each zone and owner of the clients that the state holds, where it has been read."""
     clusters: Mapping[str, ClusterPlan] = field(default_factory=dict)
     """By zone, the plan after a look at its cluster."""
     _shares: dict[str, dict[Owner, KongShare]] = field(default_factory=dict, repr=False, compare=False)
@@ -136,8 +139,10 @@ class Mesh:
     def events(self, zone: str) -> EventsPlan:
         if not self.has_events(self._known(zone)):
             raise Failure(f"zone {zone} has no EventConfig")
-        status, clients = self._statuses["EventConfig", zone][0].document(), tuple(self._clients[zone, "events"])
-        return EventsPlan(zone, status, self._keycloak(zone, "events"), clients, self._gateways(zone, "events"))
+        status, gateways = self._statuses["EventConfig", zone][0].document(), self._gateways(zone, "events")
+        login = self._keycloak(zone, "horizon") if self._clients[zone, "horizon"] else None
+        clients = (*self._clients[zone, "events"], *self._clients[zone, "horizon"])
+        return EventsPlan(zone, status, self._keycloak(zone, "events"), login, clients, gateways)
 
     def workloads(self, zone: str) -> WorkloadsPlan:
         clients = tuple(one for one in self._clients[self._known(zone), "workloads"] if not one.public_key)
@@ -147,7 +152,8 @@ class Mesh:
     def orders(self, zones: Collection[str | None]) -> Iterator[Order]:
         """Keycloak's first. None among the zones stands for what is outside them all."""
         for zone in filter(None, zones):
-            yield from (self._keycloak(zone, owner) for owner in self._owners(zone))
+            owners = [owner for owner in _PLATFORM if self._clients[zone, owner]]
+            yield from (self._keycloak(zone, owner) for owner in (*owners, "workloads"))
             yield from filter(None, [self._horizon(zone)])
         for gateway in self._gateways_in(zones):
             yield from (share.rest for share in self._kong(gateway).values())
@@ -194,12 +200,10 @@ class Mesh:
         sources = dict.fromkeys(held, items.source_of(self.estate.topology.zones[zone].origin))
         held |= {items.client_item(client): items.wanted_client(client, realms, runtime) for client in clients}
         sources |= {items.client_item(client): items.source_of(client.origin) for client in clients}
-        others = [
-            items.client_item(c) for other in _OWNERS.values() if other != owner for c in self._clients[zone, other]
-        ]
+        others = [items.client_item(c) for other in _PLATFORM if other != owner for c in self._clients[zone, other]]
         others += [f"realm {realm.name}" for realm in realms if owner != "zone"]  # They are searched for stray clients.
-        # While the state has an EventConfig, its client is needed to empty Horizon, which comes last in a run.
-        beside: list[Owner] = ["zone"] if zone in self.without_events else ["zone", "events"]
+        # What leaves the state removes its own clients, at the end of the run.
+        beside = [o for o in _PLATFORM if self._clients[zone, o] or self.owners is None or (zone, o) in self.owners]
         server = items.keycloak_access(self.estate, self.estate.topology.zones[zone])
         token = REALMS if owner == "zone" else CLIENTS
         return Order(token, server, owner, held, sources, {}, others, beside if owner == "workloads" else None)
@@ -276,8 +280,10 @@ class Mesh:
     @cached_property
     def _clients(self) -> Mapping[tuple[str, Owner], list[Client]]:
         found: dict[tuple[str, Owner], list[Client]] = defaultdict(list)
+        logins = [backend.admin for backend in self.estate.topology.backends.values()]
         for client in self.estate.topology.clients:
-            found[client.zone, _OWNERS.get(client.origin.kind, "workloads")].append(client)
+            owner: Owner = _OWNERS.get(client.origin.kind, "workloads")
+            found[client.zone, "horizon" if owner == "events" and client in logins else owner].append(client)
         return found
 
     @cached_property

@@ -89,12 +89,11 @@ class StackPlan:
 
     @cached_property
     def mesh(self) -> Mesh:
-        had_events = {o.server["zone"] for o in self.state.orders if (o.type, o.owner) == (CLIENTS, "events")}
         return replace(
             self.whole,
             waiting={one.id for one in self.waiting},
             recorded={f"{name_of(r)} {r.get('id')}" for r in self.state.resources if r["type"].startswith("keycloak:")},
-            without_events={zone for zone in self.stack.zones if not self.whole.has_events(zone)} - had_events,
+            owners={(order.server["zone"], order.owner) for order in self.state.orders if order.type == CLIENTS},
         )
 
     @cached_property

@@ -46,11 +46,6 @@ class State:
         return self.deployment.get("resources") or []
 
     @property
-    def pending(self) -> list[Mapping[str, Any]]:
-        """The operations that a killed run left open."""
-        return self.deployment.get("pending_operations") or []
-
-    @property
     def outputs(self) -> Mapping[str, Any]:
         return next((stack.get("outputs") or {} for stack in self.of_type(ROOT)), {})
 

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from zonemesh.desired.items import client_name
-from zonemesh.desired.names import GATEWAY, KONG_TYPES, OLD_SECRET, OLD_SUBSCRIPTION
+from zonemesh.desired.names import CLIENTS, GATEWAY, KONG_TYPES, OLD_SECRET, OLD_SUBSCRIPTION
 from zonemesh.desired.order import Order
 from zonemesh.desired.state import Resource, State, name_of, provider_of
 from zonemesh.errors import Failure
@@ -51,7 +51,7 @@ def leftovers(state: State, zones: Collection[str], orders: Collection[Order]) -
     by_urn = {resource["urn"]: resource for resource in state.resources}
     in_use = {provider_of(old) for old in state.resources if old["type"] == OLD_SUBSCRIPTION or _is_entity(old)}
     servers = {(order.server["kind"], order.server.get("gateway") or order.server["zone"]) for order in orders}
-    platform = (order for order in orders if order.server["kind"] == "Keycloak" and order.owner == "events")
+    platform = (order for order in orders if order.type == CLIENTS and order.owner != "workloads")
     declared = {client_name(order.server["zone"], client) for order in platform for client in order.items.values()}
     for old in state.resources:
         if not (parent := by_urn.get(old.get("parent"))):

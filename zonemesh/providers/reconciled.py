@@ -67,7 +67,8 @@ class ReconciledResource(Resource):
             news.warn(f"could not be read: {failure}")
             return found if self._is_unused(order, before) else found or {("unread",): "UPDATE"}
         same = inputs["secrets"] == news["secrets"] or ("secrets",) not in found
-        surprises = [step for step in steps if same and before.items.get(step.item) == order.items.get(step.item)]
+        old, new = before.with_singles().items, order.with_singles().items
+        surprises = [step for step in steps if same and old.get(step.item) == new.get(step.item)]
         if surprises or strays:
             news.warn(told(reconciler.title, surprises, strays))
         if isinstance(reconciler, Identity) and not steps and "ids" in olds:
