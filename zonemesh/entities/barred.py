@@ -10,9 +10,10 @@ from hashlib import sha256
 from itertools import product
 
 from zonemesh.entities import plugins
-from zonemesh.entities.draft import JUMPER, RouteDraft, route_body, service
+from zonemesh.entities.draft import RouteDraft, route_body, service
 from zonemesh.entities.values import GUARD, Entity
 from zonemesh.topology import ResolvedGateway
+from zonemesh.topology.addresses import JUMPER
 
 BARRED = f"{GUARD}-barred"
 

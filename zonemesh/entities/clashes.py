@@ -6,14 +6,14 @@ from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.entities import grammar
-from zonemesh.entities.draft import JUMPER, RouteDraft, blame, problem
+from zonemesh.entities.draft import RouteDraft, blame, problem
 from zonemesh.entities.plugins import DENY_ALL
 from zonemesh.entities.values import GUARD
 from zonemesh.errors import Problem
 from zonemesh.stock_kong import UPSTREAM_SUFFIX
 from zonemesh.topology import MESH_CONSUMER, GatewayRoute, ResolvedConsumer, ResolvedGateway
+from zonemesh.topology.addresses import ADMIN_PATH, JUMPER
 
-_ADMIN_PATH = "/admin-api"
 _RESERVED_CONSUMERS = {
     "default": "Jumper keeps the provider's own credentials under it",
     "none": "the tags of a plugin without a consumer use it",
@@ -58,7 +58,7 @@ def route_names(gateway: ResolvedGateway, drafts: Sequence[RouteDraft]) -> Itera
     called = {JUMPER[1]} | {draft.address[1] for draft in drafts if draft.spec.pass_through}
     for draft in drafts:
         name = draft.route.name
-        if name == _ADMIN_PATH[1:] or name.startswith(GUARD) or name.endswith(UPSTREAM_SUFFIX):
+        if name == ADMIN_PATH[1:] or name.startswith(GUARD) or name.endswith(UPSTREAM_SUFFIX):
             yield problem(draft.route, "metadata.name", f"the name {name!r} is reserved in Kong", "rename it")
         if name.lower() in called and any(
             (entity.kind, entity.key) == ("upstreams", name) for entity in draft.entities
@@ -91,7 +91,7 @@ def captured_paths(gateway: ResolvedGateway, drafts: Sequence[RouteDraft]) -> It
     for (host, path), route in served.items():
         outer = path
         while outer:
-            if outer == _ADMIN_PATH or (host in ("", admin.hostname) and outer == admin.path.rstrip("/")):
+            if outer == ADMIN_PATH or (host in ("", admin.hostname) and outer == admin.path.rstrip("/")):
                 yield problem(route, "spec.paths", f"{outer} is reserved for Kong's Admin API", "choose another path")
             owner = served.get((host, outer))
             if owner and owner.origin is not route.origin and isinstance(route.origin, m.ApiExposure):

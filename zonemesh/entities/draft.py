@@ -10,11 +10,10 @@ from zonemesh.entities import plugins
 from zonemesh.entities.values import Encoded, Entity
 from zonemesh.errors import Problem
 from zonemesh.topology import GatewayRoute, ResolvedConsumer, ResolvedConsumeRoute, ResolvedGateway
+from zonemesh.topology.addresses import JUMPER
 
 Address = tuple[str, str, int, str]
 """A Service's protocol, host, port and path."""
-
-JUMPER: Address = ("http", "localhost", 8080, "/proxy")
 
 _PROTOCOLS = ["http", "https"]
 _REGEX_SIGNS = re.compile(r"[\\.+*?()|\[\]{}^$]")

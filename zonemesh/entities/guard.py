@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
 from zonemesh.entities import plugins
-from zonemesh.entities.draft import JUMPER, RouteDraft, route_body, service
+from zonemesh.entities.draft import RouteDraft, route_body, service
 from zonemesh.entities.runtime import Runtime
 from zonemesh.entities.values import GUARD, Entity
 from zonemesh.topology import ResolvedGateway
+from zonemesh.topology.addresses import JUMPER
 
 _MOST_ROUTES = 64
 

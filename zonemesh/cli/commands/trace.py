@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 
 import typer
 
-from zonemesh.cli.commands import AsJson, Folder, print_json
+from zonemesh.cli.commands import AsJson, Folder, print_json, print_styled
 from zonemesh.errors import Failure
+from zonemesh.review.words import printable
 lazy from zonemesh import estate
 lazy from zonemesh.manifests.reader import json_object
 lazy from zonemesh.review.router import Call
@@ -87,14 +88,14 @@ def _call(url: str, method: str, headers: list[str], address: str | None) -> Cal
 
 
 def show(legs: list[Leg], folder: Path) -> None:
-    text = "\n\n".join("\n".join(_lines(leg, folder)) for leg in legs)
-    typer.echo(text, color=False if os.environ.get("NO_COLOR") else None)
+    print_styled("\n\n".join("\n".join(_lines(leg, folder)) for leg in legs))
 
 
 def _lines(leg: Leg, folder: Path) -> Iterator[str]:
     def line(label: str, text: object, indent: int = 5, colour: str | None = None) -> str:
-        plain = text if str(text).isprintable() else ascii(str(text))[1:-1]  # a manifest must not steer the terminal
-        return f"{'':{indent}}{typer.style(f'{label:{14 - indent}}', fg=colour, bold=not indent)} {plain}"
+        return (
+            f"{'':{indent}}{typer.style(f'{label:{14 - indent}}', fg=colour, bold=not indent)} {printable(str(text))}"
+        )
 
     document = leg.document()
     yield line(leg.kind, leg.title, 0)

@@ -1,6 +1,5 @@
 """`zonemesh verify`."""
 
-import os
 import sys
 from collections import Counter
 from dataclasses import asdict
@@ -8,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from zonemesh.cli.commands import AsJson, Folder, print_json
+from zonemesh.cli.commands import AsJson, Folder, print_json, print_styled
 from zonemesh.cli.workspace import workspace_of
 from zonemesh.errors import Failure
 lazy from zonemesh.audit import verify as probes
@@ -42,7 +41,7 @@ def verify(
         for place in places:
             cells = ((passed[place, check], made[place, check]) for check in checks)
             painted = (typer.style(f"{f'{a}/{b}':>10}", fg="green" if a == b else "red") for a, b in cells)
-            typer.echo("  ".join([f"{place:{width}}", *painted]), color=False if os.environ.get("NO_COLOR") else None)
+            print_styled("  ".join([f"{place:{width}}", *painted]))
         for result in probes.grouped(results):
             print(f"\n{result.verdict}: {result.zone}: {result.check} of {result.subject}")
             print(f"  cause:  {result.cause}\n  remedy: {result.remedy}")

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from zonemesh.hosts import LOOPBACK
 from zonemesh.review.evaluate import KongModel
 from zonemesh.sandbox.kong import admin, front
 from zonemesh.sandbox.kong.schema import RECORDED
@@ -24,7 +25,7 @@ class KongStandIn(StandIn):
 
     @property
     def front_url(self) -> str:
-        return f"http://127.0.0.1:{self.front_port}"
+        return f"http://{LOOPBACK}:{self.front_port}"
 
     def start(self, port: int = 0, front_port: int = 0) -> Self:
         self.front_port = self._listen(front_port or self.front_port, self._front)

@@ -12,11 +12,13 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from zonemesh.errors import Failure
+from zonemesh.hosts import LOOPBACK
 from zonemesh.review.evaluate import Answer, KongModel, decode
 from zonemesh.review.router import Call
 from zonemesh.sandbox.serving import Reply, Request, signing_key
+from zonemesh.topology.addresses import ISSUER_SERVICE
 
-_ISSUER_SERVICE = re.compile(r"http://localhost:8081/api/v1/(issuer|certs|discovery)/([^/]+)")
+_ISSUER_SERVICE = re.compile(rf"{ISSUER_SERVICE}/api/v1/(issuer|certs|discovery)/([^/]+)")
 _WITHHELD = ("authorization", "jumper_config", "routing_config")
 """They can hold credentials, which a real Kong shows to Jumper alone."""
 
@@ -37,12 +39,12 @@ def verify(token: str, issuer: str) -> None:
 
 def serve(kong: KongModel, request: Request) -> Reply:
     headers = tuple(request.headers.items())
-    verdict = kong.evaluate(Call(request.method, "http://", request.path, request.query_string, headers, "127.0.0.1"))
+    verdict = kong.evaluate(Call(request.method, "http://", request.path, request.query_string, headers, LOOPBACK))
     if verdict.answer:
         return verdict.answer.status, {"message": verdict.answer.message}
     assert verdict.route and verdict.forwarded
     call = verdict.forwarded
-    if call.origin == "http://localhost:8081":
+    if call.origin == ISSUER_SERVICE:
         return _issuer_service(call)
     return 200, {
         "message": "Admitted. This is a stand-in for Kong, which would have forwarded the request as shown.",
