@@ -153,9 +153,9 @@ def test_an_ip_list_closes_the_providers_gateway_to_all_but_the_subscribers_own(
 
 
 def test_a_suspended_subscriber_is_refused_by_the_provider_before_its_own_zone_deploys():
-    subscription, other = e.api_subscription(INVOICING, API), e.application("ledger", "depot", "west")
+    subscription = e.api_subscription(INVOICING, API)
     suspension = e.approval(subscription, e.decision(subscription), e.decision(subscription, "Suspend"))
-    estate = built(suspension, other, e.api_subscription(other, API), layout="perZone")
+    estate = built(suspension, layout="perZone")
     leg = Tracer(estate).of_url(call_to(f"https://api.north.example.com{API}"), "billing--invoicing")
     assert leg.reason == "403 You cannot consume this service"
 

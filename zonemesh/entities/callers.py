@@ -1,7 +1,7 @@
 """Who may call which route where the caller's own token travels from zone to zone."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from zonemesh import manifests as m
@@ -52,6 +52,10 @@ class Callers:
         for consumer in topology.consumers:
             if consumer.spec.name != MESH_CONSUMER:
                 self.consumers[consumer.gateway][consumer.spec.name] = consumer
+        self._suspended: dict[int, list[str]] = defaultdict(list)
+        for request in topology.requests:
+            if request.state == "Suspended":
+                self._suspended[id(request.exposure)].append(request.requestor.client_id)
         self._served = {
             (host, path.rstrip("/")): route
             for route in topology.routes
@@ -80,6 +84,10 @@ class Callers:
                 zone = self._topology.zones.get(self._topology.gateways[sender.gateway].zone or "")
                 if zone and any(one.links.gateway_lms_issuer in security.trusted_issuers for one in zone.presets):
                     yield from (one for one in self._entering(sender) if one.client.client_id not in route.barred)
+
+    def refused(self, route: GatewayRoute) -> Iterable[str]:
+        """The clients that have lost their access, and whose calls another zone's gateway may still forward."""
+        return () if forwards(route.spec) else (*route.barred, *self._suspended.get(id(route.origin), ()))
 
     def _entering(self, route: GatewayRoute) -> Iterator[Grant]:
         if not (security := route.spec.security):

@@ -147,8 +147,8 @@ class StockKong(Runtime):
         ways: dict[str, list[Grant]] = defaultdict(list)
         for grant in grants:
             ways[grant.name].append(grant)
-        barred = (self._callers.clients[name] for draft in drafts for name in draft.route.barred)
-        known = {f"{one.client_id}@{zone}": one for clients in barred for zone, one in clients.items()}
+        refused = {name for draft in drafts for name in self._callers.refused(draft.route)}
+        known = {f"{name}@{zone}": one for name in refused for zone, one in self._callers.clients[name].items()}
         for name, client in (known | {grant.name: grant.client for grant in grants}).items():
             yield from self.consumer(name, client.origin, self._addresses(gateway, ways[name]))
             keys = f"{self.topology.zones[client.zone].api.links.gateway_issuer}/protocol/openid-connect/certs"
