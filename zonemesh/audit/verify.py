@@ -15,6 +15,7 @@ from zonemesh.deploy.workspace import Workspace
 from zonemesh.desired.stacks import own_zones, stack_of
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
+from zonemesh.hosts import in_url
 from zonemesh.review.evaluate import Answer, decode, unsigned
 from zonemesh.servers.http import Reply, Server, Token
 from zonemesh.topology import Client, GatewayRoute, ResolvedZone
@@ -278,5 +279,4 @@ def _said(reply: Reply) -> str:
 
 
 def _origin(url: m.Urls) -> str:
-    host = f"[{url.hostname}]" if ":" in url.hostname else url.hostname
-    return f"{url.scheme}://{host}:{url.port}" if url.port else f"{url.scheme}://{host}"
+    return f"{url.scheme}://{in_url(url.hostname)}" + f":{url.port}" * bool(url.port)

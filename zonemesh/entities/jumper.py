@@ -9,6 +9,7 @@ from zonemesh import manifests as m
 from zonemesh.entities import grammar
 from zonemesh.entities.draft import RouteDraft, problem
 from zonemesh.entities.values import Encoded, as_json
+from zonemesh.hosts import in_url
 from zonemesh.topology import ResolvedConsumeRoute
 
 CONTROL_HEADERS = frozenset(
@@ -53,8 +54,7 @@ _PLAIN = Encoded("jumper_config", {})
 
 
 def url(upstream: m.Upstreams) -> str:
-    host = f"[{upstream.hostname}]" if ":" in upstream.hostname else upstream.hostname
-    return f"{upstream.scheme}://{host}:{upstream.port}{upstream.path}"
+    return f"{upstream.scheme}://{in_url(upstream.hostname)}:{upstream.port}{upstream.path}"
 
 
 def _filled(**members: Any) -> dict[str, Any]:

@@ -16,12 +16,13 @@ from zonemesh.hosts import is_loopback
 from zonemesh.stock_kong import ALGORITHMS, CALLER_CLAIM, UPSTREAM_SUFFIX
 from zonemesh.topology import GatewayRoute, ResolvedGateway, Topology
 from zonemesh.topology.addresses import host_of
-from zonemesh.topology.territory import backend_key, host_key
+from zonemesh.topology.territory import Key, backend_key, host_key
 from zonemesh.topology.zones import is_own_route
 
 _JUMPER = "remove it, or set runtime: jumper in Settings"
 _CALLER = "caller"
 _ADMIN_PORTS = ("8001", "8444")
+_NO_TOKEN = "stock Kong fetches and signs no token for a backend"
 _IN_CLEAR = "callers' tokens would travel here from other gateways without TLS"
 
 
@@ -75,19 +76,8 @@ class StockKong(Runtime):
             fix = "give the backends, or the base paths of the zones' presets, one scheme and one path"
             draft.error(at, "on stock Kong all targets of a route share their scheme and path", fix)
         for hop in hops:
-            if hop.hostname.rstrip(".").endswith(UPSTREAM_SUFFIX):
-                draft.error(at, f"{hop.hostname} would lead to another route's backends", "name a real host")
-            elif isinstance(draft.route.origin, m.ApiExposure) and self._reaches_admin_api(jumper.url(hop)):
-                draft.error(at, f"{jumper.url(hop)} leads to a Kong's Admin API", "name a backend of your own")
-            elif forwards(spec) and not self._callers.receiver(hop):
-                message = f"{jumper.url(hop)} would get the caller's token, and is no protected route to a backend"
-                draft.error(at, message, "name a primary route by its hostname and path, or make this one a primary")
-            elif (
-                forwards(spec)
-                and isinstance(draft.route.origin, m.Route)
-                and (fix := self._without_tls(jumper.url(hop)))
-            ):
-                draft.error(at, _IN_CLEAR, fix)
+            if fault := self._fault_of(draft, hop):
+                draft.error(at, *fault)
         draft.address = first.scheme, first.hostname, first.port, first.path or "/"
         if first.scheme == "https" and forwards(spec):  # Left to itself, Kong accepts any certificate.
             draft.service |= {"tls_verify": True, "tls_verify_depth": 5}
@@ -103,10 +93,19 @@ class StockKong(Runtime):
                 draft.error(at, "Kong takes no weight above 65535", "make the weights smaller")
             features.balance(draft, UPSTREAM_SUFFIX, shares, features.BREAKER if breaks else None)
 
-    def _reaches_admin_api(self, url: str) -> bool:
-        """It asks for no token, and `allowedHosts` often covers its host."""
-        key = backend_key(url)
-        return any(key[: len(admin)] == admin[: len(key)] for admin in self._admin_apis)
+    def _fault_of(self, draft: RouteDraft, hop: m.Upstreams) -> tuple[str, str] | None:
+        url, declared = jumper.url(hop), isinstance(draft.route.origin, m.Route)
+        if hop.hostname.rstrip(".").endswith(UPSTREAM_SUFFIX):
+            return f"{hop.hostname} would lead to another route's backends", "name a real host"
+        if forwards(draft.spec):
+            if not self._callers.receiver(hop):
+                message = f"{url} would get the caller's token, and is no protected route to a backend"
+                return message, "name a primary route by its hostname and path, or make this one a primary"
+            return (_IN_CLEAR, fix) if declared and (fix := self._without_tls(url)) else None
+        key = backend_key(url)  # The Admin API asks for no token, and `allowedHosts` often covers its host.
+        if isinstance(draft.route.origin, m.ApiExposure) and any(_overlap(key, one) for one in self._admin_apis):
+            return f"{url} leads to a Kong's Admin API", "name a backend of your own"
+        return None
 
     def _without_tls(self, url: str) -> str:
         """How to mend that, if it is so."""
@@ -116,10 +115,7 @@ class StockKong(Runtime):
 
     def _access(self, draft: RouteDraft) -> None:
         spec, grants = draft.spec, {one.name: one for one in reversed([*self._callers.of(draft.route)])}
-        own = [
-            name for name in (*draft.remove, *draft.force) if name.lower().startswith((f"{_CALLER}:", "x-consumer-"))
-        ]
-        if own:
+        if any(one.lower().startswith((f"{_CALLER}:", "x-consumer-")) for one in (*draft.remove, *draft.force)):
             draft.error("spec.transformation", "the gateway names the caller in such a header", "leave it alone")
         if not spec.security or not spec.security.trusted_issuers:
             draft.remove |= {_CALLER}
@@ -172,6 +168,10 @@ class StockKong(Runtime):
                 fix = f"ask the platform team to list the addresses of zone {zone}'s gateways under egress in Settings"
                 self.problems.append(replace(problem(consumers[name], "spec.security", message, fix), confined=True))
         return plugins.ip_restriction(allow, own.deny if own else () if allow else ("0.0.0.0/0", "::/0"))
+
+
+def _overlap(one: Key, other: Key) -> bool:
+    return one[: len(other)] == other[: len(one)]
 
 
 def _written(model: m.Model) -> set[str]:
@@ -232,8 +232,7 @@ def _last_hop(draft: RouteDraft, grants: dict[str, Grant]) -> None:
     for name, (_, _, consume) in grants.items():
         if consume and consume.spec.security and (m2m := consume.spec.security.m2m):
             if m2m.client or m2m.scopes:
-                message = "stock Kong fetches and signs no token for a backend"
-                fault = problem(consume, "spec.security.m2m", message, "keep only basic")
+                fault = problem(consume, "spec.security.m2m", _NO_TOKEN, "keep only basic")
                 draft.problems.append(replace(fault, confined=True))
             elif m2m.basic:
                 draft.plug("request-transformer", transformer(m2m), consume, name)
@@ -242,8 +241,6 @@ def _last_hop(draft: RouteDraft, grants: dict[str, Grant]) -> None:
 def _unsupported(draft: RouteDraft) -> None:
     path, m2m = jumper.provider_of(draft)
     for key in _written(m2m) - {"basic"} if m2m and not draft.spec.pass_through else ():
-        draft.error(
-            f"{path}.{key}", f"stock Kong fetches and signs no token for a backend, so it has no {key}", _JUMPER
-        )
+        draft.error(f"{path}.{key}", f"{_NO_TOKEN}, so it has no {key}", _JUMPER)
     if draft.spec.traffic.dynamic_upstream:
         draft.error("spec.traffic.dynamicUpstream", "no bundled plugin of Kong changes a call's target", _JUMPER)
