@@ -22,6 +22,7 @@ from google.protobuf.struct_pb2 import Struct
 lazy from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 
 from zonemesh.errors import Failure
+from zonemesh.hosts import LOOPBACK
 from zonemesh.providers.protocol import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2_grpc
 from zonemesh.providers.protocol import provider_pb2 as proto
 from zonemesh.providers.resource import UNKNOWN, Partial, Props, Resource, changed_keys
@@ -224,7 +225,7 @@ def serve(configure: Configure, *, previews: bool = False, version: str = "", re
     options = [("grpc.max_receive_message_length", _MESSAGE_LIMIT), ("grpc.max_send_message_length", _MESSAGE_LIMIT)]
     server = grpc.server(ThreadPoolExecutor(256), options=options)
     provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews, version, replaces), server)  # type: ignore[arg-type]
-    port = server.add_insecure_port("127.0.0.1:0")
+    port = server.add_insecure_port(f"{LOOPBACK}:0")
     server.start()
     print(port, flush=True)
     while os.getppid() == engine:
