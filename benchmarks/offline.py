@@ -62,5 +62,5 @@ def run(seed: int) -> None:
         for name, command in larger.items():
             cost = measure.run(ZONEMESH, *command)
             measure.within(f"`zonemesh {name}`, XL", cost, "The same at L", costs[name], 12, memory=True)
-        cost = measure.run(ZONEMESH, "validate", largest_file(folder, seed))
-        measure.alone("`zonemesh validate`, the largest file that is read", cost)
+        cost = measure.run(ZONEMESH, "render", largest_file(folder, seed))
+        measure.alone("`zonemesh render`, the largest file that is read", cost)

@@ -126,7 +126,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (BOMB, 0, "aliases expand"),
         (f"a: &a {'x' * 2**20}\nb: [{'*a, ' * 65}]", 0, "aliases expand"),
         ("[" * 10**6, 0, "deeper than 64"),
-        ("- {}\n" * 10**6, 0, "more than 200,000 values"),
+        ("- {}\n" * 10**6, 0, "more than 120,000 values"),
     ],
     ids=["size", "aliases", "long aliases", "depth", "values"],
 )

@@ -68,10 +68,9 @@ class Model(BaseModel):
 
         @classmethod
         def model_construct(cls, **values):
-            """By attribute name. Much faster than pydantic's, since frozen models can share their defaults."""
+            """By attribute name. Much faster than pydantic's, since frozen models can share what is equal."""
             made = cls.__new__(cls)
-            state = {"__dict__": _defaults(cls) | values, "__pydantic_fields_set__": set(values)}
-            made.__setstate__(state | {"__pydantic_extra__": None, "__pydantic_private__": None})
+            made.__setstate__(_state(*values) | {"__dict__": _defaults(cls) | values})
             return made
 
     def but(self, **changes: object) -> Self:
@@ -81,6 +80,12 @@ class Model(BaseModel):
     def document(self) -> dict[str, Any]:
         """The JSON in manifest shape. Clear-text secrets are masked."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+@cache
+def _state(*given: str) -> dict[str, Any]:
+    """Pydantic's bookkeeping for a model in which these fields were set. A copy of the model gets its own."""
+    return {"__pydantic_fields_set__": set(given), "__pydantic_extra__": None, "__pydantic_private__": None}
 
 
 @cache

@@ -15,14 +15,14 @@ from zonemesh.manifests.admin import Environment
 from zonemesh.manifests.base import APPLICATION_LABEL, ENVIRONMENT_LABEL
 from zonemesh.manifests.documents import VERSIONS, items
 from zonemesh.manifests.granted import APPROVALS, approval_of, resource_of
-from zonemesh.manifests.reader import MAX_VALUES, read
+from zonemesh.manifests.reader import read
 from zonemesh.manifests.rover import Document, rover, slug
 from zonemesh.manifests.scalars import Unquoted
 from zonemesh.manifests.source import Source
 from zonemesh.manifests.values import LITERAL_KINDS, SECRET_KEYS, escaped
 
 DERIVED = "the operators derive it"
-_MOST_VALUES = 10 * MAX_VALUES
+_MOST_VALUES = 2_000_000
 """An export is only sorted into files, which takes little memory."""
 _ALWAYS_DERIVED = ("Api", "IdentityProvider", "Realm", "Client", "EventStore", "Publisher", "Subscriber")
 _ON_A_GATEWAY = ("Gateway", "Route", "Consumer", "ConsumeRoute")

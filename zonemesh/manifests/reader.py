@@ -17,8 +17,8 @@ from zonemesh.manifests.scalars import MAX_DEPTH, TOO_DEEP, Unquoted
 from zonemesh.manifests.source import Outline
 
 MAX_BYTES = 64 * 2**20
-MAX_VALUES = 200_000
-"""In a manifest file. Each takes up to 4 kB once all that follows from it is derived."""
+MAX_VALUES = 120_000
+"""In a manifest file. Each takes up to 7 kB once all that follows from it is derived and printed."""
 TOO_LARGE = f"the file is larger than {MAX_BYTES >> 20} MiB; split it"
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _SPECIAL = frozenset(("", *"~nNtTfF+-.0123456789"))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
 from zonemesh.entities import Estate
 from zonemesh.entities.features import serving
@@ -45,6 +46,10 @@ def _below(path: str) -> str:
     return path.rstrip("/") + "/"
 
 
+def _at_or_above(path: str) -> Iterator[str]:
+    return accumulate(f"{segment}/" for segment in path.rstrip("/").split("/"))
+
+
 def _widened(old: RoutesByName, new: RoutesByName, names: set[str]) -> Iterator[tuple[str, str]]:
     """The routes that match more than before. Those that gain the same, such as one hostname, share a line."""
     routes: dict[tuple[str, ...], list[str]] = defaultdict(list)
@@ -66,13 +71,13 @@ def _widened(old: RoutesByName, new: RoutesByName, names: set[str]) -> Iterator[
 def _rerouted(old: RoutesByName, new: RoutesByName, names: set[str]) -> Iterator[tuple[str, str]]:
     """Only at or below a path of a changed route can Kong come to choose otherwise."""
     everything = [*old.values(), *new.values()]
-    changed = tuple({_below(path) for route in everything if route.name in names for path in route.spec.paths})
+    changed = {_below(path) for route in everything if route.name in names for path in route.spec.paths}
     hosts = {_ANY_HOST, *(host for route in everything for host in route.spec.hostnames)}
     addresses = {
         (host, path)
         for route in everything
         for path in route.spec.paths
-        if _below(path).startswith(changed)
+        if not changed.isdisjoint(_at_or_above(path))
         for host in route.spec.hostnames or hosts
     }
     routers = _matcher(old), _matcher(new)
