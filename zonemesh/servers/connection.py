@@ -13,7 +13,7 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 
 from zonemesh.errors import Failure
-from zonemesh.hosts import is_loopback
+from zonemesh.hosts import LOOPBACK, is_loopback
 
 _RETRY = urllib3.Retry(  # By default only requests that can be repeated, and those that were never sent.
     total=3, read=1, other=0, redirect=False, status_forcelist=(429, 502, 503, 504), raise_on_status=False,
@@ -63,7 +63,7 @@ class Connection:
             manager: urllib3.PoolManager = urllib3.ProxyManager(proxy, proxy_headers=login, **options)
         else:
             manager = urllib3.PoolManager(**options)
-        address = "127.0.0.1" if host.endswith(".localhost") else host  # Not every resolver knows these names.
+        address = LOOPBACK if host.endswith(".localhost") else host  # Not every resolver knows these names.
         return manager.connection_from_host(address, self._url.port, scheme)
 
 
