@@ -10,9 +10,9 @@ from typing import Any
 from zonemesh.desired.items import properties_of
 from zonemesh.desired.order import Order
 from zonemesh.entities import GUARD, plugins
-from zonemesh.entities.draft import JUMPER
 from zonemesh.entities.jumper import EVENT_HEADERS, REMOVED
 from zonemesh.stock_kong import UPSTREAM_SUFFIX
+from zonemesh.topology.addresses import JUMPER
 
 type Facts = Iterator[tuple[str, Any]]
 
