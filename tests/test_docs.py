@@ -96,7 +96,8 @@ def test_commands_and_their_options_exist(page):
         command, rest = typer.main.get_command(app), list(words)
         while rest and hasattr(command, "commands") and not rest[0].startswith("--"):
             command = command.commands["list" if rest[0].startswith("stacks/") else rest.pop(0)]
-        assert options(rest) <= {name for p in command.params for name in p.opts + p.secondary_opts}, words
+        known = {"--help", *(name for p in command.params for name in p.opts + p.secondary_opts)}
+        assert options(rest) <= known, words
 
 
 @pytest.mark.live
