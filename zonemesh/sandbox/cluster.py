@@ -1,4 +1,4 @@
-"""A real Kubernetes API with no nodes: etcd, kube-apiserver, and the controller that finishes deleting namespaces."""
+"""A real Kubernetes API with no nodes: etcd, kube-apiserver, and the controllers that finish a deletion."""
 
 import json
 import secrets
@@ -74,5 +74,5 @@ def _start(server: Daemon) -> None:
         "service-cluster-ip-range=10.0.0.0/24",
     )
     server.wait_until(is_ready)
-    options = "controllers=namespace", "secure-port=0", "leader-elect=false"
+    options = "controllers=namespace,garbagecollector", "secure-port=0", "leader-elect=false"
     run("kube-controller-manager", *options, f"kubeconfig={kubeconfig}")

@@ -67,7 +67,7 @@ class Kind(Resource):
         return dict(self.api.request("PATCH", _path(id), json=news, params=options, headers=kind).json)
 
     def delete(self, id: str, olds: Props) -> None:
-        self.api.request("DELETE", _path(id), accept=(404,))
+        self.api.request("DELETE", _path(id), params={"propagationPolicy": "Foreground"}, accept=(404,))
         while self._get(id):
             time.sleep(0.2)
 
