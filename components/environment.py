@@ -11,9 +11,9 @@ from zonemesh.desired.plans import KongShare
 from zonemesh.desired.stack_plan import Prepared
 
 from .event_config import EventConfig, EventConfigArgs
-from .kong import GatewayResources
+from .kong import GatewayResources, provider
 from .secrets import Secrets
-from .servers import Servers, all_deployed
+from .servers import Awaited, Servers, all_deployed
 from .workloads import Workloads, WorkloadsArgs
 from .zone import Zone, ZoneArgs
 
@@ -46,12 +46,15 @@ class Environment(pulumi.ComponentResource):
 
         self.zones, self.event_configs, self.workloads = zones, events, workloads = {}, {}, {}
         parents: dict[tuple[str, str], pulumi.Resource] = {}
-        routes: list[pulumi.CustomResource] = []
-        realms: list[pulumi.Resource] = []
+        routes: list[Awaited] = []
+        realms: list[Awaited] = []
         secrets = Secrets(name, kept, given, child()) if kept.secrets else None
-        for zone in stack.zones:
+        plans = {zone: mesh.zone(zone) for zone in stack.zones}
+        kongs = [share.rest.server for plan in plans.values() for share in plan.gateways.values()]
+        kong = provider(name, Servers(secrets), kongs, self) if secrets and kongs else None
+        for zone, plan in plans.items():
             assert secrets
-            parents[ZONE, zone] = zones[zone] = Zone(zone, ZoneArgs(mesh.zone(zone), secrets=secrets), child())
+            parents[ZONE, zone] = zones[zone] = Zone(zone, ZoneArgs(plan, secrets=secrets, kong=kong), child())
             realms.append(zones[zone].realms)
             if mesh.has_events(zone):
                 events[zone] = EventConfig(zone, EventConfigArgs(mesh.events(zone), zones[zone]), child())
@@ -82,6 +85,6 @@ def _register(old: upgrade.Leftover, parent: pulumi.Resource, zone: Zone | None)
     opts = pulumi.ResourceOptions(parent=parent)
     if not zone:
         pulumi.ProviderResource(old.type.rpartition(":")[2], old.name, dict(old.inputs), opts)
-    elif provider := zone.keycloak if old.type.startswith("keycloak:") else zone.cluster and zone.cluster.provider:
-        opts.provider, opts.retain_on_delete, opts.ignore_changes = provider, True, list(old.unchanged)
+    elif through := zone.keycloak if old.type.startswith("keycloak:") else zone.cluster and zone.cluster.provider:
+        opts.provider, opts.retain_on_delete, opts.ignore_changes = through, True, list(old.unchanged)
         pulumi.CustomResource(old.type, old.name, {}, opts)

@@ -1,8 +1,7 @@
 """One Kong: the way into it, and each component's entities there."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from itertools import chain
 
@@ -13,7 +12,7 @@ from zonemesh.desired.order import OWNER_TAG, Access
 from zonemesh.desired.plans import KongShare
 from zonemesh.entities import Entity
 
-from .servers import Servers
+from .servers import Awaited, Servers, all_deployed
 
 _CLASSES: Mapping[str, Callable[..., pulumi.CustomResource]] = {
     "consumers": kong.Consumer,
@@ -25,47 +24,61 @@ _CLASSES: Mapping[str, Callable[..., pulumi.CustomResource]] = {
 _SDK = version("pulumi-kong")
 
 
+def provider(
+    name: str, servers: Servers, accesses: Collection[Access], parent: pulumi.Resource
+) -> pulumi.ProviderResource:
+    """One for many Kongs, since the engine starts a process for each provider, and one at a time.
+
+    It is no `kong.Provider`, which has no inputs for a token. It depends on nothing that can fail: the engine ends the
+    whole run at a resource whose provider it has skipped.
+    """
+    inputs = {
+        "servers": {access["gateway"]: servers.access(access) for access in accesses},
+        "secrets": servers.secrets.subset(sorted({access["secret"] for access in accesses})),
+    }
+    return pulumi.ProviderResource("kong", name, inputs, pulumi.ResourceOptions(parent=parent, version=_SDK))
+
+
 class GatewayResources:
-    """`after` are the resources that make its login work."""
+    """`after` are the resources that make its login work. Only one that has single entities needs a `provider`."""
 
     def __init__(
-        self, servers: Servers, access: Access, parent: pulumi.Resource, after: Sequence[pulumi.Resource] = ()
+        self,
+        servers: Servers,
+        access: Access,
+        parent: pulumi.Resource,
+        after: Sequence[Awaited] = (),
+        provider: pulumi.ProviderResource | None = None,
     ) -> None:
-        self._servers, self._access, self._parent = servers, access, parent
-        self._after = after
-        self._made: list[pulumi.CustomResource] = []
+        self._servers, self._access, self._provider = servers, access, provider
+        self._after = list(after)
         self.connection = servers.connection(access, pulumi.ResourceOptions(parent=parent), after)
 
-    def write(
-        self, share: KongShare, parent: pulumi.Resource, realms: Iterable[pulumi.Resource] = ()
-    ) -> list[pulumi.CustomResource]:
+    def write(self, share: KongShare, parent: pulumi.Resource, realms: Iterable[Awaited] = ()) -> list[Awaited]:
         """The large resource comes after the small ones, since a file backend writes the whole state for each.
 
         Where it copies keys, it also waits for `realms`.
         """
-        self._made += (singles := list(self._singles(share, parent)))
+
+        async def singles() -> bool:
+            await self.connection.urn.future()  # Built any sooner, they would delay the engine's first step.
+            return bool(await all_deployed(list(self._singles(share, parent))).future())
+
+        written: pulumi.Output[bool] = pulumi.Output.from_input(singles())
+        self._after.append(written)
         keys = realms if any("jwts" in item for item in share.rest.items.values()) else ()
         opts = pulumi.ResourceOptions(parent=parent, depends_on=self.connection)
-        return [*singles, self._servers.reconciled(share.rest, opts, chain(self._after, self._made, keys))]
-
-    @cached_property
-    def _provider(self) -> pulumi.ProviderResource:
-        """Not `kong.Provider`, which has no inputs for a token.
-
-        It depends on nothing that can fail: the engine ends the whole run at a resource whose provider it has skipped.
-        """
-        opts = pulumi.ResourceOptions(parent=self._parent, version=_SDK)
-        inputs = self._servers.login(self._access, self._after)
-        return pulumi.ProviderResource("kong", self._access["gateway"], inputs, opts)
+        return [written, self._servers.reconciled(share.rest, opts, chain(self._after, keys))]
 
     def _singles(self, share: KongShare, parent: pulumi.Resource) -> Iterator[pulumi.CustomResource]:
         latest: dict[str, pulumi.Resource] = {}
+        gateway = self._access["gateway"]
         for entity in share.singles:
-            body, name = entity.body, f"{self._access['gateway']}/{entity.key}".replace("%", "%25").replace(":", "%3A")
+            body, name = entity.body, f"{gateway}/{entity.key}".replace("%", "%25").replace(":", "%3A")
             head = body.get("service") or body.get("consumer") or entity.key
             after = latest.get(head, self.connection)
             opts = pulumi.ResourceOptions(parent=parent, provider=self._provider, depends_on=after)
-            tags = [*body["tags"], OWNER_TAG + share.rest.owner]
+            tags = [*body["tags"], f"{OWNER_TAG}{share.rest.owner}@{gateway}"]
             latest[head] = made = _CLASSES[entity.kind](name, opts=opts, **_arguments(entity) | {"tags": tags})
             yield made
 

@@ -12,6 +12,9 @@ from zonemesh.desired.views import view
 
 from .secrets import Secrets
 
+type Awaited = pulumi.CustomResource | pulumi.Output[bool]
+"""A resource, or whether some that are registered later were deployed."""
+
 
 @dataclass(frozen=True)
 class KeycloakAccess:
@@ -52,41 +55,39 @@ class Servers:
         """A client's secret, which resolves once Keycloak has it."""
         return pulumi.Output.all(self.secrets.value(path), *(one.urn for one in written)).apply(lambda got: str(got[0]))
 
-    def login(self, access: Access, after: Iterable[pulumi.Resource] = ()) -> dict[str, Any]:
-        """The inputs that lead into a server, once `after` have had their turn."""
+    def _way_in(self, access: Access, secrets: Iterable[str], after: Iterable[Awaited]) -> dict[str, Any]:
+        """These inputs resolve once `after` have had their turn."""
         server = self.access(access) | {"kind": _later(access["kind"], after)}
-        return {"server": server, "secrets": self.secrets.subset([access["secret"]])}
+        return {"secrets": self.secrets.subset(secrets), "server": server}
 
     def connection(
-        self, access: Access, opts: pulumi.ResourceOptions, after: Iterable[pulumi.Resource] = ()
+        self, access: Access, opts: pulumi.ResourceOptions, after: Iterable[Awaited] = ()
     ) -> pulumi.CustomResource:
         name = f"{access['kind']}/{access.get('gateway') or access['zone']}"
-        return pulumi.CustomResource(CONNECTION, name, self.login(access, after), opts)
+        return pulumi.CustomResource(CONNECTION, name, self._way_in(access, [access["secret"]], after), opts)
 
-    def reconciled(
-        self, order: Order, opts: pulumi.ResourceOptions, after: Iterable[pulumi.Resource] = ()
-    ) -> Reconciled:
-        inputs = {**self.login(order.server, after), "secrets": self.secrets.subset(order.secrets)}
-        inputs |= {**view(order), BODY: order.body, "ids": None}
+    def reconciled(self, order: Order, opts: pulumi.ResourceOptions, after: Iterable[Awaited] = ()) -> Reconciled:
+        # The SDK encodes inputs in this order, so it has done the long ones by the time that it must wait.
+        inputs = {**view(order), BODY: order.body, "ids": None, **self._way_in(order.server, order.secrets, after)}
         name = order.server.get("gateway") or order.server["zone"] + "/horizon" * (order.owner == "horizon")
         return Reconciled(order.type, name, inputs, opts)
 
 
-def _later(value: str, resources: Iterable[pulumi.Resource]) -> pulumi.Input[str]:
+def _later(value: str, resources: Iterable[Awaited]) -> pulumi.Input[str]:
     """Orders without a dependency, which would let their failure hold up the removal of someone's access."""
 
     async def wait() -> str:
-        for resource in resources:
-            await resource.urn.future()
+        for one in resources:
+            await (one if isinstance(one, pulumi.Output) else one.urn).future()
         return value
 
     return pulumi.Output.from_input(wait()) if resources else value
 
 
-def all_deployed(resources: Iterable[pulumi.CustomResource | pulumi.Output[bool]]) -> pulumi.Output[bool]:
+def all_deployed(resources: Iterable[Awaited]) -> pulumi.Output[bool]:
     """False if `--target` skipped one, or one failed under `--continue-on-error`."""
 
-    async def is_deployed(one: pulumi.CustomResource | pulumi.Output[bool]) -> bool:
+    async def is_deployed(one: Awaited) -> bool:
         if isinstance(one, pulumi.Output):
             return bool(await one.future())
         return await one.id.is_known() or pulumi.runtime.is_dry_run()

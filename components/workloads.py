@@ -12,7 +12,7 @@ from zonemesh.desired.plans import WorkloadsPlan
 from zonemesh.errors import Failure
 
 from .event_config import EventConfig
-from .servers import all_deployed
+from .servers import Awaited, all_deployed
 from .zone import Zone
 
 
@@ -22,9 +22,9 @@ class WorkloadsArgs:
     zone: Zone
     events: EventConfig | None = None
     """Needed where the zone runs Horizon."""
-    carriers: Sequence[pulumi.Resource] | None = None
+    carriers: Sequence[Awaited] | None = None
     """Other zones' routes, which new subscriptions then wait for. The list may be filled after this is made."""
-    realms: Sequence[pulumi.Resource] = ()
+    realms: Sequence[Awaited] = ()
     """Other zones' `realms`, whose keys a stock Kong needs. This list, too, may be filled later."""
 
 
@@ -46,7 +46,7 @@ class Workloads(pulumi.ComponentResource):
         if zone.cluster:
             made += zone.cluster.credentials(plan.clients, [self.clients], self)
         if plan.horizon and events:
-            after: list[pulumi.Resource] = [*events.clients, *events.routes, *self.routes]
+            after: list[Awaited] = [*events.clients, *events.routes, *self.routes]
             if plan.horizon.items:
                 with_client = pulumi.ResourceOptions(parent=self, depends_on=events.clients[-1])
                 made.append(servers.connection(plan.horizon.server, with_client))

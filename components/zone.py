@@ -11,8 +11,7 @@ from zonemesh.desired.plans import ZonePlan
 from zonemesh.errors import Failure
 from zonemesh.topology import Links
 
-from . import keycloak
-from .kong import GatewayResources
+from . import keycloak, kong
 from .kubernetes import Cluster
 from .secrets import Secrets
 from .servers import KeycloakAccess, KongAccess, Servers, all_deployed
@@ -26,6 +25,8 @@ class ZoneArgs:
     """By the gateway's name in the Zone."""
     secrets: Secrets | Mapping[str, pulumi.Input[str]] = field(default_factory=dict)
     """Values by path, in place of what the manifests say; or the resource that several zones share."""
+    kong: pulumi.ProviderResource | None = None
+    """A provider that several zones share. It calls the addresses of the manifests."""
 
 
 class Zone(pulumi.ComponentResource):
@@ -48,9 +49,11 @@ class Zone(pulumi.ComponentResource):
         self.recorded = plan.recorded
         self.imported = keycloak.Imports(plan.keycloak, self.realms, self.keycloak, self, plan.recorded).register()
 
+        accesses = {short: share.rest.server for short, share in plan.gateways.items()}
+        provider = args.kong or kong.provider(plan.name, servers, accesses.values(), self)
         self.gateways = {
-            short: GatewayResources(servers, share.rest.server, self, after=[self.realms])
-            for short, share in plan.gateways.items()
+            short: kong.GatewayResources(servers, access, self, [self.realms], provider)
+            for short, access in accesses.items()
         }
         made = [one for short, share in plan.gateways.items() for one in self.gateways[short].write(share, self)]
 

@@ -13,6 +13,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial, wraps
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -36,6 +38,7 @@ _UNKNOWNS = {  # The engine has one marker per type: string, bool, number, list,
     "dd056dcd-154b-4c76-9bd3-c8f88648b5ff",
 }
 _MESSAGE_LIMIT = 400 << 20
+_ABOUT = "pulumi-plugin.json"
 
 Configure = Callable[[Props], Mapping[str, Resource]]
 
@@ -106,7 +109,7 @@ def _partly_done(request: Any, message: str) -> bytes:
 class _Plugin:
     configure: Configure
     previews: bool
-    version: str
+    sdk: str
     replaces: Collection[str]
     types: Mapping[str, Resource] | None = None
 
@@ -141,7 +144,10 @@ class _Plugin:
         return proto.DiffResponse(changes=changes, diffs=changed, replaces=replaces)
 
     def GetPluginInfo(self, request: Any, context: Any) -> Any:
-        return plugin_pb2.PluginInfo(version=self.version)
+        if not self.sdk:
+            return plugin_pb2.PluginInfo()
+        spec: Any = find_spec(self.sdk)  # Importing it, or asking for its metadata, would slow every start.
+        return plugin_pb2.PluginInfo(version=json.loads(Path(spec.origin).with_name(_ABOUT).read_bytes())["version"])
 
     @_reported
     def Configure(self, request: Any) -> Any:
@@ -211,12 +217,12 @@ class _Plugin:
         return Empty()
 
 
-def serve(configure: Configure, *, previews: bool = False, version: str = "", replaces: Collection[str] = ()) -> None:
+def serve(configure: Configure, *, previews: bool = False, sdk: str = "", replaces: Collection[str] = ()) -> None:
     """Run a plugin until the engine ends.
 
     `configure` turns the provider's inputs into its resources by type token. It must call no server, since previews
     need none. With `previews`, the engine asks `Resource.preview` for outputs, at the price of one more call each.
-    `version` is that of the SDK whose resources it serves: the engine warns of a lower one. Changing a provider
+    `sdk` is the package whose resources it serves, and whose version it reports. Changing a provider
     input in `replaces` replaces the provider and its resources.
     """
     engine = os.getppid()
@@ -224,7 +230,7 @@ def serve(configure: Configure, *, previews: bool = False, version: str = "", re
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     options = [("grpc.max_receive_message_length", _MESSAGE_LIMIT), ("grpc.max_send_message_length", _MESSAGE_LIMIT)]
     server = grpc.server(ThreadPoolExecutor(256), options=options)
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews, version, replaces), server)  # type: ignore[arg-type]
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(_Plugin(configure, previews, sdk, replaces), server)  # type: ignore[arg-type]
     port = server.add_insecure_port(f"{LOOPBACK}:0")
     server.start()
     print(port, flush=True)

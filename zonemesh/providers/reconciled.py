@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from threading import Thread
 from typing import Any
 
 from zonemesh.desired.names import CLIENTS, REALMS, ROUTES, SUBSCRIPTIONS, UNKNOWN
@@ -11,7 +12,7 @@ from zonemesh.errors import Failure
 from zonemesh.providers.resource import Changes, Partial, Props, Resource, Values, changes
 from zonemesh.servers.identity import Identity
 from zonemesh.servers.reconcile import Reconciler, Step, Unfinished, is_adopting, told
-from zonemesh.servers.sessions import Held, Sessions
+from zonemesh.servers.sessions import Held, Sessions, login_in
 
 
 @dataclass
@@ -167,7 +168,13 @@ class ConnectionResource(Resource):
             self.run.note(news["server"]["kind"], news)
 
     def diff(self, olds: Props, inputs: Props, news: Props) -> Changes:
+        if _is_known(news) and news["server"]["kind"] == "Kong":  # The engine waits for each diff that needs this.
+            Thread(target=self._read_ahead, args=(news,), daemon=True).start()
         return changes(inputs, news)
+
+    def _read_ahead(self, news: Props) -> None:
+        with suppress(Failure):
+            self.run.sessions.kong(news["server"], login_in(_records(news), news["server"])).holdings()
 
     def preview(self, olds: Props | None, news: Props) -> Values:
         return {}

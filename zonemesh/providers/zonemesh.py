@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from zonemesh.desired.names import CONNECTION, OLD_SECRET, RECONCILED, SECRETS
 from zonemesh.providers.base import serve
-from zonemesh.providers.reconciled import ConnectionResource, ReconciledResource, Run
 from zonemesh.providers.resource import Props, Resource
-from zonemesh.providers.secrets import SecretsResource
+lazy from zonemesh.providers.reconciled import ConnectionResource, ReconciledResource, Run
+lazy from zonemesh.providers.secrets import SecretsResource
 
 _OLD = (OLD_SECRET, "zonemesh:index:Keycloak", "zonemesh:index:RealmSettings")
 """A state of release 0.1.0 holds these. Deleting one changes no server."""

@@ -4,7 +4,6 @@ It imports, compares and deletes as that plugin does. It refuses to create or up
 """
 
 from collections.abc import Collection, Iterable, Mapping
-from importlib.metadata import version
 from typing import Any, ClassVar
 
 from zonemesh.errors import Failure
@@ -212,4 +211,4 @@ def resources(config: Values) -> dict[str, Resource]:
 
 
 if __name__ == "__main__":
-    serve(resources, previews=True, version=version("pulumi-keycloak"))
+    serve(resources, previews=True, sdk="pulumi_keycloak")

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Iterable
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -92,4 +91,4 @@ def resources(config: Values) -> dict[str, Resource]:
 
 
 if __name__ == "__main__":
-    serve(resources, version=version("pulumi-kubernetes"), replaces=("clusterIdentifier",))
+    serve(resources, sdk="pulumi_kubernetes", replaces=("clusterIdentifier",))
