@@ -6,9 +6,10 @@ from typing import Any
 
 import pulumi
 
-from zonemesh.desired.names import ROVER, ZONE
+from zonemesh.desired.names import ZONE
 from zonemesh.desired.plans import ZonePlan
 from zonemesh.errors import Failure
+from zonemesh.terms import ROVER
 from zonemesh.topology import Links
 
 from . import keycloak, kong

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PLAIN = {"errors", "hosts", "stock_kong", "__version__"}
+PLAIN = {"errors", "hosts", "stock_kong", "terms", "__version__"}
 PURE = PLAIN | {"manifests", "topology", "entities", "estate", "desired"}
 ALL = PURE | {"review", "servers", "providers", "deploy", "audit", "scaffold", "sandbox", "cli"}
 MAY_IMPORT = {

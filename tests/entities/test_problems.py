@@ -19,7 +19,10 @@ def many_clients():
         yield consume(name, security={"m2m": {"client": CLIENT}})
 
 
+COLON, USER = {"basic": BASIC | {"username": "corp:user"}}, "spec.security.m2m.basic.username"
 ERRORS = [
+    ([route(security=security(m2m=COLON))], USER, "colon"),
+    ([consume(security={"m2m": COLON}), route(), consumer()], USER, "colon"),
     ([route(traffic=LIMIT), gateway()], "spec.traffic.rateLimit", "needs Redis"),
     ([consume(traffic=LIMIT), route(), consumer(), gateway()], "spec.traffic.rateLimit", "needs Redis"),
     ([route(security={"realmName": "dev"})], "spec.security.trustedIssuers", "issuer"),

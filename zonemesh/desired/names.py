@@ -32,8 +32,6 @@ OLD_SUBSCRIPTION = "horizon:index:Subscription"
 type Owner = Literal["zone", "events", "horizon", "workloads"]
 """The component that an entity belongs to. `horizon` is the part of an EventConfig that logs in to its Horizon."""
 
-ROVER = "rover"
-"""The realm and the client with which a zone's own servers are administered."""
 SCOPE = "controlplane-claims"
 """The client scope that gives every client of a realm its claims."""
 

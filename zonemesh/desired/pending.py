@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from zonemesh.desired.order import Order, title_of
 from zonemesh.entities import GUARD
-from zonemesh.entities.plugins import DENY_ALL
+from zonemesh.terms import DENY_ALL
 
 
 class Pending(NamedTuple):

@@ -9,9 +9,10 @@ from typing import Any
 
 from zonemesh.desired.items import properties_of
 from zonemesh.desired.order import Order
-from zonemesh.entities import GUARD, plugins
+from zonemesh.entities import GUARD
 from zonemesh.entities.jumper import EVENT_HEADERS, REMOVED
 from zonemesh.stock_kong import UPSTREAM_SUFFIX
+from zonemesh.terms import DENY_ALL
 from zonemesh.topology.addresses import JUMPER
 
 type Facts = Iterator[tuple[str, Any]]
@@ -81,7 +82,7 @@ def _plugins(entities: Mapping[str, list[Any]]) -> Facts:
             case "jwt-keycloak":
                 yield from ((f"issuer {issuer}", "trusted") for issuer in config["allowed_iss"])
             case "acl":
-                yield from ((f"consumer {name}", "may call") for name in config["allow"] if name != plugins.DENY_ALL)
+                yield from ((f"consumer {name}", "may call") for name in config["allow"] if name != DENY_ALL)
             case "request-transformer":
                 whose = f" for {plugin['consumer']}" if plugin["consumer"] else ""
                 yield from ((name + whose, fact) for name, fact in _headers(config))

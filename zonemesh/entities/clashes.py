@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from zonemesh import manifests as m
 from zonemesh.entities import grammar
 from zonemesh.entities.draft import RouteDraft, blame, problem
-from zonemesh.entities.plugins import DENY_ALL
 from zonemesh.entities.values import GUARD
 from zonemesh.errors import Problem
 from zonemesh.stock_kong import UPSTREAM_SUFFIX
+from zonemesh.terms import DENY_ALL
 from zonemesh.topology import MESH_CONSUMER, GatewayRoute, ResolvedConsumer, ResolvedGateway
 from zonemesh.topology.addresses import ADMIN_PATH, JUMPER
 

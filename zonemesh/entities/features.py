@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from zonemesh import manifests as m
 from zonemesh.entities import grammar, plugins
 from zonemesh.entities.draft import RouteDraft, problem
-from zonemesh.entities.jumper import EVENT_HEADERS, REMOVED
+from zonemesh.entities.jumper import EVENT_HEADERS, REMOVED, consumers_of, provider_of
 from zonemesh.entities.values import Entity
+from zonemesh.manifests.gateway import COLON_IN_USER
 
 _NOT_ADDED = REMOVED | {"authorization", *EVENT_HEADERS}
 _FRAMING = frozenset({"connection", "content-length", "host", "transfer-encoding", "upgrade"})
@@ -181,9 +182,20 @@ def balance(
         draft.entities.append(Entity("targets", f"{name}/{target}", body, origin))
 
 
+def basic_users(draft: RouteDraft) -> None:
+    """At an external IdP a consumer's user name is a form's field, and may hold a colon."""
+    path, provider = provider_of(draft)
+    if provider and provider.basic and ":" in provider.basic.username:
+        draft.error(f"{path}.basic.username", *COLON_IN_USER)
+    for consume, m2m in () if provider and provider.external_idp else consumers_of(draft):
+        if m2m.basic and ":" in m2m.basic.username:
+            draft.problems.append(problem(consume, "spec.security.m2m.basic.username", *COLON_IN_USER))
+
+
 PLAIN = (
     grammar.name,
     never_open,
+    basic_users,
     drained,
     pass_through,
     only_for_primaries,

@@ -77,7 +77,7 @@ def calls_backend(spec: m.RouteSpec) -> bool:
     return spec.type == "primary" or (spec.type == "secondary" and spec.traffic.failover is not None)
 
 
-def _consumers(draft: RouteDraft) -> Iterator[tuple[ResolvedConsumeRoute, m.M2M]]:
+def consumers_of(draft: RouteDraft) -> Iterator[tuple[ResolvedConsumeRoute, m.M2M]]:
     for consume in draft.route.same_name if draft.spec.type != "proxy" else ():
         if consume.spec.security and consume.spec.security.m2m:
             yield consume, consume.spec.security.m2m
@@ -86,7 +86,7 @@ def _consumers(draft: RouteDraft) -> Iterator[tuple[ResolvedConsumeRoute, m.M2M]
 def _keep(draft: RouteDraft, key: str, provider: dict[str, Any], entry: Callable[[m.M2M], dict[str, Any]]) -> None:
     """Write the provider's and each consumer's entry under `key`. Jumper takes one entry whole and never merges."""
     entries = {_PROVIDER: provider} if provider else {}
-    entries |= {one.spec.consumer_name: members for one, m2m in _consumers(draft) if (members := entry(m2m))}
+    entries |= {one.spec.consumer_name: members for one, m2m in consumers_of(draft) if (members := entry(m2m))}
     if entries:
         draft.jumper[key] = dict(sorted(entries.items()))
 
@@ -99,7 +99,7 @@ def _unused(draft: RouteDraft, consume: ResolvedConsumeRoute, field: str, why: s
 def external_idp(draft: RouteDraft) -> None:
     path, provider = provider_of(draft)
     if not provider or not (idp := provider.external_idp) or not calls_backend(draft.spec):
-        for consume, m2m in _consumers(draft):
+        for consume, m2m in consumers_of(draft):
             if m2m.client:
                 _unused(draft, consume, "client", "unless the provider has an externalIDP", "remove it")
         return
@@ -117,7 +117,7 @@ def external_idp(draft: RouteDraft) -> None:
     grammar.CONTROL_VALUE.check(draft, f"{path}.externalIDP.tokenEndpoint", idp.token_endpoint)
     draft.append["token_endpoint"] = idp.token_endpoint
     _keep(draft, "oauth", entry(idp, provider.scopes), lambda m2m: entry(m2m, m2m.scopes))
-    for consume, m2m in _consumers(draft):
+    for consume, m2m in consumers_of(draft):
         if "oauth" in draft.jumper and not m2m.client and not m2m.basic:
             _unused(draft, consume, "scopes", "at an external IdP without the consumer's own client", "add a client")
 
@@ -261,7 +261,7 @@ def header_limit(draft: RouteDraft) -> None:
     message = f"route {draft.route.name!r} would send Jumper about {size} bytes of headers; {HEADER_BUDGET} fit"
     fix = "give fewer consumers credentials or scopes of their own, or split the route"
     own = draft.route.origin
-    guests = [item for item, _ in _consumers(draft) if item.origin.remote or item.origin.team not in (None, own.team)]
+    guests = [item for item, _ in consumers_of(draft) if item.origin.remote or item.origin.team not in (None, own.team)]
     if guests and not own.remote:
         largest = max(guests, key=lambda item: (bool(item.origin.remote), len(str(item.origin.document()))))
         draft.problems.append(problem(largest, "spec.security", message, fix))

@@ -11,11 +11,11 @@ from typing import Any
 from zonemesh import manifests as m
 from zonemesh.entities.values import Encoded, Entity
 from zonemesh.stock_kong import CALLER_CLAIM
+from zonemesh.terms import DENY_ALL
 from zonemesh.topology import MESH_CONSUMER
 
 Config = dict[str, Any]
 
-DENY_ALL = "__deny_all__"
 
 # Entities share these and the cached configs, so nobody may change a body.
 _NOTHING: list[str] = []
@@ -87,7 +87,7 @@ JWT: Config = {
 
 def acl(consumers: Iterable[str]) -> Config:
     return {
-        "allow": sorted(set(consumers)) or [DENY_ALL],  # Kong refuses an empty list
+        "allow": sorted(set(consumers)) or [DENY_ALL],
         "always_use_authenticated_groups": False,
         "deny": _NOTHING,
         "hide_groups_header": False,

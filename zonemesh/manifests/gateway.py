@@ -126,6 +126,9 @@ class Consumer(Manifest):
     spec: ConsumerSpec
 
 
+COLON_IN_USER = "has a colon, at which HTTP basic authentication ends a user name", "name a user without one"
+
+
 class Basic(Model):
     """A user name and a password."""
 

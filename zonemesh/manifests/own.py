@@ -11,7 +11,7 @@ from zonemesh.hosts import ip_of
 from zonemesh.manifests.api import ApiSubscriptionSpec
 from zonemesh.manifests.base import Checked, Faults, Manifest, Model, ObjectRef, exactly_one, repeated
 from zonemesh.manifests.event import EventSubscriptionSpec, TypeName
-from zonemesh.manifests.gateway import Basic, Credential
+from zonemesh.manifests.gateway import COLON_IN_USER, Basic, Credential
 from zonemesh.manifests.route_settings import RouteSettings
 from zonemesh.manifests.scalars import (
     Duration,
@@ -59,7 +59,9 @@ class GatewaySettings(Checked):
     """Sent in the header `Kong-Admin-Token`."""
 
     def rules(self) -> Faults:
-        return exactly_one(basic=self.basic, api_key=self.api_key.written, admin_token=self.admin_token.written)
+        if self.basic and ":" in self.basic.username:
+            yield "basic.username", *COLON_IN_USER
+        yield from exactly_one(basic=self.basic, api_key=self.api_key.written, admin_token=self.admin_token.written)
 
 
 class Kubernetes(Model):

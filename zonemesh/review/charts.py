@@ -12,8 +12,8 @@ from zonemesh import manifests as m
 from zonemesh.entities import Estate
 from zonemesh.errors import Failure
 from zonemesh.manifests.secret import MASK
+from zonemesh.terms import ROVER
 from zonemesh.topology import ResolvedZone, addresses
-from zonemesh.topology.zones import ROVER
 
 type Values = dict[str, Any]
 type Reveal = Callable[[m.Secret], str | None]

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from zonemesh import manifests as m
 from zonemesh.desired.stacks import label_of
 from zonemesh.entities import GUARD, Estate
-from zonemesh.entities.plugins import DENY_ALL
 from zonemesh.review.changes import Change, Key
 from zonemesh.review.words import counted, listed, named, quoted
 from zonemesh.stock_kong import UPSTREAM_SUFFIX
+from zonemesh.terms import DENY_ALL
 from zonemesh.topology.addresses import JUMPER
 
 TITLES = {

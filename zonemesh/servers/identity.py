@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from zonemesh.desired.names import ROVER, mapper_name
+from zonemesh.desired.names import mapper_name
 from zonemesh.desired.order import Order, Record
 from zonemesh.errors import Failure
 from zonemesh.servers import realms, signing
 from zonemesh.servers.keycloak import OWNER, Admin, Body, differing, id_for
 from zonemesh.servers.reconcile import WITHDRAWING, Reconciler, Step
 from zonemesh.servers.secrets import OPT_IN, client_fields
+from zonemesh.terms import ROVER
 
 _NEW_REALMS, _REALMS, _CLIENTS = 1, 2, 3
 _NO_REDIRECT = "https://unused.invalid/"

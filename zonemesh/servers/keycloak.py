@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from zonemesh.desired.names import ROVER, SCOPE
+from zonemesh.desired.names import SCOPE
 from zonemesh.desired.order import Access, title_of
 from zonemesh.errors import Failure
 from zonemesh.servers.http import Server, Token, segment
+from zonemesh.terms import ROVER
 
 type Body = Mapping[str, Any]
 

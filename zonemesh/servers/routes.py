@@ -11,9 +11,9 @@ from zonemesh.servers.kong import Holdings, Kong, Live
 from zonemesh.servers.kong_fields import NATURAL_KEY, PARENTS, Body, described, differences, is_barrier, key_of
 from zonemesh.servers.reconcile import WITHDRAWING, Reconciler, Step
 from zonemesh.servers.signing import KeySets
+from zonemesh.terms import DENY_ALL
 
 _IDS = uuid.UUID("7a6f6e65-6d65-5368-8000-6b6f6e670000")
-_NOBODY = "__deny_all__"
 
 # The stages after the first. Access is granted once its limits are in place, and traffic is led to a service last.
 _PARENTS, _PLUGINS, _GRANTS, _DESTINATIONS, _ROUTES, _SUPERSEDED, _LOOSE_PLUGINS, _LOOSE_PARENTS = range(1, 9)
@@ -98,9 +98,9 @@ class Routes(Reconciler):
             stage = WITHDRAWING
         elif _is_acl(body):
             before, after = set(live.body["config"].get("allow") or ()), set(body["config"]["allow"])
-            stage = _GRANTS if after - before - {_NOBODY} else WITHDRAWING
-            if stage == _GRANTS and before - after - {_NOBODY}:
-                narrow = {**body, "config": {**body["config"], "allow": sorted(before & after) or [_NOBODY]}}
+            stage = _GRANTS if after - before - {DENY_ALL} else WITHDRAWING
+            if stage == _GRANTS and before - after - {DENY_ALL}:
+                narrow = {**body, "config": {**body["config"], "allow": sorted(before & after) or [DENY_ALL]}}
                 yield step("changed", partial(self._put, kind, id, narrow), WITHDRAWING, described(kind, body, found))
         retagged = () if found or foreign else ("our tags are gone or changed",)
         yield step("changed", put, stage, described(kind, body, found) or retagged, foreign)

@@ -7,10 +7,10 @@ from typing import Any
 
 from zonemesh import manifests as m
 from zonemesh.hosts import is_loopback
+from zonemesh.terms import ROVER
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Blocked, Draft, Ref
 from zonemesh.topology.values import Backend, Client, Preset, ResolvedZone
-from zonemesh.topology.zones import ROVER
 
 PUBLISH = "/horizon/events/v1"
 _PUBLISH_ALIAS = "/horizon/publish/v1"

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from zonemesh import manifests as m
 from zonemesh.hosts import in_url, is_loopback
 from zonemesh.manifests.base import key_of
+from zonemesh.terms import ROVER
 from zonemesh.topology import addresses
 from zonemesh.topology.draft import MESH_CONSUMER, Draft, Ref
 from zonemesh.topology.values import (
@@ -21,8 +22,6 @@ from zonemesh.topology.values import (
     ResolvedZone,
 )
 
-ROVER = "rover"
-"""The internal realm, and the client in it with which gateways are configured."""
 RESERVED_PATHS = ("/auth/realms", "/spacegate/auth/realms", "/zone-health", addresses.ADMIN_PATH)
 
 _IDENTITY_PATHS = {
