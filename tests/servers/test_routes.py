@@ -127,6 +127,13 @@ def test_a_run_whose_state_was_lost_is_mended_by_the_next(engine, kong):
     assert engine.held() == engine.fresh(ORDERS)
 
 
+def test_resources_that_are_deleted_side_by_side_share_one_reading(engine, kong):
+    engine.up(ORDERS)
+    kong.requests.clear()
+    engine.up()
+    assert [request.path for request in kong.requests].count("/routes") == 1
+
+
 def test_a_foreign_route_keeps_our_service_and_its_plugins(engine, kong):
     engine.up(ORDERS)
     kong.call("POST", "/services/orders/routes", {"name": "theirs", "paths": ["/theirs"]})

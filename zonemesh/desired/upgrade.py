@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from zonemesh.desired.items import client_name
-from zonemesh.desired.names import CLIENTS, GATEWAY, KONG_TYPES, OLD_SECRET, OLD_SUBSCRIPTION
+from zonemesh.desired.names import CLIENTS, KONG_TYPES, OLD_SECRET, OLD_SUBSCRIPTION
 from zonemesh.desired.order import Order
 from zonemesh.desired.state import Resource, State, name_of, provider_of
 from zonemesh.errors import Failure
@@ -69,7 +69,7 @@ def leftovers(state: State, zones: Collection[str], orders: Collection[Order]) -
                     f"zone {zone} stops running Horizon: deploy once with it after the upgrade, then remove it"
                 )
             yield Leftover(token, name, place, {"superseded": True})
-        elif old["urn"] in in_use and parent["type"] == GATEWAY and ("Kong", name) in servers:
+        elif old["urn"] in in_use and token.endswith(":kong") and ("Kong", name) in servers:
             yield Leftover(token, name, place, {"superseded": True})
 
 

@@ -98,14 +98,17 @@ class Kong:
         self._began = time.monotonic()
         self._lock = threading.Lock()
         self._holdings: Holdings | Failure | None = None
+        self._renewed = False
         # By service, on the monotonic clock: when a plugin was last written, and when its routes, barriers or itself.
         self._plugged: dict[str, float] = {}
         self._changed: dict[str, float] = {}
         self._kong_ahead = time.time() - self._began
 
     def holdings(self, *, anew: bool = False) -> Holdings:
+        """Only the first `anew` reads again: a later one could bring back what another thread has just deleted."""
         with self._lock:
-            if self._holdings is None or anew:
+            if self._holdings is None or (anew and not self._renewed):
+                self._renewed |= anew
                 try:
                     self._holdings = self._list()
                 except Failure as failure:  # Kept, or each resource would wait for its own timeout.
