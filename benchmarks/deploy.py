@@ -145,11 +145,13 @@ def medium(seed: int) -> None:
 def large(seed: int) -> None:
     """Estate L with a stack for each zone, against a quarter of it."""
     with scratch() as folder:
-        pool, costs = Pool(folder), []
+        pool, costs, sizes = Pool(folder), [], []
         for size in (estates.Size(*(count // 4 for count in estates.SIZES["L"])), "L"):
             with deployable(folder, pool, size, seed, "perZone") as rig:
                 costs.append(zonemesh(rig, "up", "--yes"))
-        measure.within("First `zonemesh up`, L, `perZone`", costs[1], "A quarter of L", costs[0], 4.8, memory=True)
+                sizes.append(len(list(plain_loop.entities(rig.folder))))
+        goal = round(sizes[1] / sizes[0], 1)
+        measure.within("First `zonemesh up`, L, `perZone`", costs[1], "A quarter of L", costs[0], goal, memory=True)
 
 
 def demo(seed: int) -> None:

@@ -260,8 +260,8 @@ class _Prober:
 
 
 def _audience() -> None:
-    cause = "only its backend sees the token, and Jumper 4.12.0 to 4.12.2 leave a declared audience out of it"
-    raise _Failed(cause, f"run Jumper 5 (chart 10); {_JUMPERS}", "skipped")
+    cause = "only its backend sees the token, and a Jumper before 4.14.0 leaves a declared audience out of it"
+    raise _Failed(cause, f"run 4.14.0 or later; {_JUMPERS}", "skipped")
 
 
 def _outcome(probe: _Probe) -> Result:
