@@ -106,7 +106,8 @@ def test_pulumi_has_the_commands_and_options_of_the_manual(tmp_path):
     for words in {tuple(words) for page in PAGES for words in commands(page, "pulumi")}:
         name = words[: 2 if words[0] in ("config", "stack") else 1]
         usage = subprocess.run([tools.pulumi(), *name, "--help"], env=env, capture_output=True, text=True).stdout
-        assert f"pulumi {' '.join(name)} " in usage.partition("Usage:")[2]
+        forms = usage.partition("Usage:")[2].partition("Flags:")[0]  # A newer CLI lists `init` as an alias.
+        assert all(re.search(rf"\b{word}\b", forms) for word in name)
         assert options(words) <= set(re.findall(r"--[\w-]+", usage)), words
 
 
