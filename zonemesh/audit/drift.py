@@ -52,10 +52,8 @@ class Drift:
                         used = (path for path in secrets_in(order.items) if records.get(path))
                         records |= {path: state.records.get(path, records[path]) for path in used}
                     self.watched.append(Watched(name, order.with_singles(), records))
-        with ThreadPoolExecutor(1) as pool:  # The manifests are compared while the servers answer.
-            looking = pool.submit(self._look)
-            self.pending = {stack.name: stacks.pending(stack) for stack in chosen}
-            looking.result()
+        self._look()
+        self.pending = {stack.name: stacks.pending(stack) for stack in chosen}
 
     @property
     def by_hand(self) -> list[Finding]:
