@@ -8,7 +8,7 @@ from itertools import chain
 import pulumi
 import pulumi_kong as kong
 
-from zonemesh.desired.order import OWNER_TAG, Access
+from zonemesh.desired.order import OWNER_TAG, Access, owner_at
 from zonemesh.desired.plans import KongShare
 from zonemesh.entities import Entity
 
@@ -78,7 +78,7 @@ class GatewayResources:
             head = body.get("service") or body.get("consumer") or entity.key
             after = latest.get(head, self.connection)
             opts = pulumi.ResourceOptions(parent=parent, provider=self._provider, depends_on=after)
-            tags = [*body["tags"], f"{OWNER_TAG}{share.rest.owner}@{gateway}"]
+            tags = [*body["tags"], OWNER_TAG + owner_at(share.rest.owner, self._access)]
             latest[head] = made = _CLASSES[entity.kind](name, opts=opts, **_arguments(entity) | {"tags": tags})
             yield made
 

@@ -193,10 +193,10 @@ def test_includes_are_followed_from_the_real_folder(stacks, tmp_path):
 def test_a_plan_follows_the_includes_of_its_revision(stacks):
     git = "git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm base"
     subprocess.run(git, shell=True, cwd=stacks.parent, check=True)
-    (stacks / "common").rename(stacks.parent / "shared")
+    (stacks / "common").rename(stacks.parent / "moved")
     for name in ("dev", "prod"):
-        edit(stacks / name / "environment.yaml", "../common", "../../shared")
-    edit(stacks.parent / "shared/teams/orders/checkout.yaml", "acme.example/api", "acme.example/new")
+        edit(stacks / name / "environment.yaml", "../common", "../../moved")
+    edit(stacks.parent / "moved/teams/orders/checkout.yaml", "acme.example/api", "acme.example/new")
     for name in ("dev", "prod"):
         plan = run("plan", stacks / name).stdout
         assert f"orders.{name}.acme.example/new" in plan

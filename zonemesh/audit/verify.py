@@ -19,7 +19,7 @@ from zonemesh.hosts import in_url
 from zonemesh.review.evaluate import Answer, decode, unsigned
 from zonemesh.servers.http import Reply, Server, Token
 from zonemesh.topology import Client, GatewayRoute, ResolvedZone
-from zonemesh.topology.addresses import join, join_url
+from zonemesh.topology.addresses import HEALTH_PATH, join, join_url
 from zonemesh.topology.horizon import callback_url
 
 _DISCOVERY = "/.well-known/openid-configuration"
@@ -127,7 +127,7 @@ class _Prober:
 
     def of_zone(self, zone: ResolvedZone) -> Iterator[_Probe]:
         urls = (url for preset in zone.presets for url in preset.spec.urls)
-        for url in sorted({_origin(url) + join(url.base_path, "/zone-health") for url in urls}):
+        for url in sorted({_origin(url) + join(url.base_path, HEALTH_PATH) for url in urls}):
             yield Result(zone.name, "health", url), partial(self.health, url)
         for realm in self.topology.realms:
             if realm.zone == zone.name:
@@ -208,7 +208,7 @@ class _Prober:
     def mesh_url(self, route: GatewayRoute) -> str:
         """A callback to the other zone's health route passes both Jumpers, and reaches no backend."""
         peer = self.topology.zones[route.name.removeprefix(_CALLBACK)]
-        return callback_url(self.address(route), join_url(peer.api.links.gateway_url, "/zone-health"))
+        return callback_url(self.address(route), join_url(peer.api.links.gateway_url, HEALTH_PATH))
 
     def mesh(self, route: GatewayRoute, security: m.RouteSecurity) -> None:
         if not (held := self.tokens.get((security.trusted_issuers[0], security.default_consumers[0]))):

@@ -129,6 +129,11 @@ def mark_of(server: Access) -> str:
     return f"{server['environment']}:{server['zone']}"
 
 
+def owner_at(owner: str, server: Access) -> str:
+    """What follows OWNER_TAG."""
+    return f"{owner}@{server['gateway']}"
+
+
 def route_of(upstream: str) -> str:
     """An upstream has its route's name, in Punycode where that is no hostname."""
     upstream = upstream.removesuffix(UPSTREAM_SUFFIX)

@@ -11,6 +11,11 @@ from zonemesh.manifests.scalars import decoded
 from zonemesh.topology import MESH_CONSUMER, Client, GatewayRoute, ResolvedConsumer, ResolvedConsumeRoute, Topology
 
 
+def caller_name(client_id: str, zone: str) -> str:
+    """Of its consumer in every Kong."""
+    return f"{client_id}@{zone}"
+
+
 class Grant(NamedTuple):
     """One client of one zone's realm on one route."""
 
@@ -21,7 +26,7 @@ class Grant(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.client.client_id}@{self.client.zone}"
+        return caller_name(self.client.client_id, self.client.zone)
 
 
 def next_hops(spec: m.RouteSpec) -> tuple[m.Upstreams, ...]:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from zonemesh import manifests as m
 from zonemesh.entities import features, grammar, jumper, plugins
-from zonemesh.entities.callers import Callers, Grant, forwards, next_hops
+from zonemesh.entities.callers import Callers, Grant, caller_name, forwards, next_hops
 from zonemesh.entities.draft import RouteDraft, problem
 from zonemesh.entities.runtime import Feature, Runtime
 from zonemesh.entities.values import Encoded, Entity
@@ -15,7 +15,7 @@ from zonemesh.errors import Problem
 from zonemesh.hosts import is_loopback
 from zonemesh.stock_kong import ALGORITHMS, CALLER_CLAIM, UPSTREAM_SUFFIX
 from zonemesh.topology import GatewayRoute, ResolvedGateway, Topology
-from zonemesh.topology.addresses import host_of
+from zonemesh.topology.addresses import HEALTH_PATH, host_of
 from zonemesh.topology.territory import Key, backend_key, host_key
 from zonemesh.topology.zones import is_own_route
 
@@ -49,7 +49,7 @@ class StockKong(Runtime):
 
     def caller(self, client_id: str, issuer: str) -> str | None:
         zone = self._callers.zones.get(issuer)
-        return zone and f"{client_id}@{zone}"
+        return zone and caller_name(client_id, zone)
 
     def needs(self, gateway: ResolvedGateway) -> set[str]:
         return super().needs(gateway) | {"rate-limiting"}
@@ -84,7 +84,7 @@ class StockKong(Runtime):
         if failover and forwards(spec):
             zone = self.topology.zones.get(failover.target_zone_name)
             base = urlsplit(zone.api.links.gateway_url).path.rstrip("/") if zone else ""
-            checks = _health_checks(first.scheme, f"{base}/zone-health")
+            checks = _health_checks(first.scheme, base + HEALTH_PATH)
             weights = [(first, 65535), *((one, 1) for one in others)]
             features.balance(draft, UPSTREAM_SUFFIX, _weighed(weights), checks, "least-connections")
         elif (breaks := features.breaks_circuit(draft)) or others:
@@ -144,7 +144,7 @@ class StockKong(Runtime):
         for grant in grants:
             ways[grant.name].append(grant)
         refused = {name for draft in drafts for name in self._callers.refused(draft.route)}
-        known = {f"{name}@{zone}": one for name in refused for zone, one in self._callers.clients[name].items()}
+        known = {caller_name(name, zone): one for name in refused for zone, one in self._callers.clients[name].items()}
         for name, client in (known | {grant.name: grant.client for grant in grants}).items():
             yield from self.consumer(name, client.origin, self._addresses(gateway, ways[name]))
             keys = f"{self.topology.zones[client.zone].api.links.gateway_issuer}/protocol/openid-connect/certs"

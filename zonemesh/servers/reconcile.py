@@ -99,7 +99,8 @@ class Reconciler:
                 items.add(item)
                 if path not in self._withheld:
                     kind, _, name = item.partition(" ")
-                    steps.append(Step(item, kind, name, "changed", partial(_lacks, path), WITHDRAWING + 1))
+                    why = Failure(f"{path} has no value yet, since a Keycloak that may have one could not be asked")
+                    steps.append(Step(item, kind, name, "changed", partial(fail, why), WITHDRAWING + 1))
         return items, steps
 
 
@@ -115,8 +116,9 @@ def told(server: str, steps: Sequence[Step], strays: Sequence[Step] = ()) -> str
     return "\n  ".join([f"in {server}:", *("".join(c if c.isprintable() else "?" for c in line) for line in lines)])
 
 
-def _lacks(path: str) -> None:
-    raise Failure(f"{path} has no value yet, since a Keycloak that may have one could not be asked")
+def fail(failure: Failure) -> None:
+    """The act of a step that cannot be taken."""
+    raise failure
 
 
 class Difference(NamedTuple):

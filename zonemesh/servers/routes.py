@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from zonemesh.desired.order import Order, Record, filled, mark_of, route_of
+from zonemesh.desired.order import Order, Record, filled, mark_of, owner_at, route_of
 from zonemesh.errors import Failure
 from zonemesh.servers.kong import Holdings, Kong, Live
 from zonemesh.servers.kong_fields import NATURAL_KEY, PARENTS, Body, described, differences, is_barrier, key_of
-from zonemesh.servers.reconcile import WITHDRAWING, Reconciler, Step
+from zonemesh.servers.reconcile import WITHDRAWING, Reconciler, Step, fail
 from zonemesh.servers.signing import KeySets
 from zonemesh.terms import DENY_ALL
 
@@ -80,7 +80,7 @@ class Routes(Reconciler):
                 body["rsa_public_key"] = self._keys.pem(named["rsa_public_key"], named["algorithm"])
             except Failure as failure:  # A key that Kong has stays.
                 if item not in self.order.waiting:
-                    yield Step(item, "jwt", named["key"], "changed", partial(_fail, failure), _ROUTES, (str(failure),))
+                    yield Step(item, "jwt", named["key"], "changed", partial(fail, failure), _ROUTES, (str(failure),))
                 return
         found = differences(kind, body, live.body) if live else []
         if live and not found and (live.mark, live.owner) == (self._mark, self._tag(self.order.owner)):
@@ -155,11 +155,7 @@ class Routes(Reconciler):
         self.kong.delete(live)
 
     def _tag(self, owner: str) -> str:
-        return f"{owner}@{self.order.server['gateway']}"
-
-
-def _fail(failure: Failure) -> None:
-    raise failure
+        return owner_at(owner, self.order.server)
 
 
 def _on(body: Body) -> Body:

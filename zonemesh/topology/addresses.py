@@ -14,6 +14,7 @@ JUMPER = ("http", "localhost", 8080, "/proxy")
 """Its protocol, host, port and path, as the Kong beside it calls it."""
 ISSUER_SERVICE = "http://localhost:8081"
 ADMIN_PATH = "/admin-api"
+HEALTH_PATH = "/zone-health"
 
 _TO_HYPHENS = str.maketrans(" _/\\", "----")
 _UNCALLABLE = re.compile(r"""[^?#]*?([][])|.*?([^!-~]|["<>\\^`{|}])|[^#]*#[^#]*(#)""")

@@ -185,9 +185,8 @@ def _of_platform(draft: Draft) -> Iterator[Claim]:
         servers += [(zone.origin, _url(url.hostname, url.port)) for url in urls]
         bases = {url.base_path.rstrip("/") for url in urls}
         for path in {inner[len(outer) :] for inner in bases for outer in bases if inner.startswith(f"{outer}/")}:
-            yield Claim(
-                path_key(path), None, zone.origin, "", path
-            )  # an API at this path would take the calls of all others
+            # An API at this path would take the calls of all others.
+            yield Claim(path_key(path), None, zone.origin, "", path)
         for route in zone.origin.spec.routes:
             yield Claim(backend_key(route.url), None, zone.origin, "", route.url)
     gateways = [(one.origin, one.spec) for one in draft.gateways.values()]

@@ -22,7 +22,7 @@ from zonemesh.topology.values import (
     ResolvedZone,
 )
 
-RESERVED_PATHS = ("/auth/realms", "/spacegate/auth/realms", "/zone-health", addresses.ADMIN_PATH)
+RESERVED_PATHS = ("/auth/realms", "/spacegate/auth/realms", addresses.HEALTH_PATH, addresses.ADMIN_PATH)
 
 _IDENTITY_PATHS = {
     "issuer": "",
@@ -171,7 +171,7 @@ def _gateway(draft: Draft, zone: ResolvedZone, index: int, rover: Client, realms
         for role, path in _IDENTITY_PATHS.items():
             pass_through(f"{realm}--{role}", _lms_path(manifest.spec, realm) + path, f"{role}/{realm}")
     pass_through(
-        "zone-health", "/zone-health", "zone-health", traffic=m.RouteTraffic.model_construct(health_probe=True)
+        "zone-health", addresses.HEALTH_PATH, "zone-health", traffic=m.RouteTraffic.model_construct(health_probe=True)
     )
     return {
         "name": declared.name,
